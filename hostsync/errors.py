@@ -1,0 +1,38 @@
+"""The errors that hostsync raises on purpose. Each says what went wrong and what to do about it."""
+
+
+class HostsyncError(Exception):
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.remedy})" if self.remedy else self.message
+
+
+class UsageError(HostsyncError):
+    """Bad flags or input, found before anything was done: exit status 1."""
+
+
+class HostError(HostsyncError):
+    """Work on one host failed. Leave the host's name out, so that equal failures are shown once."""
+
+    def __init__(self, message: str, remedy: str = "", *, transient: bool = False) -> None:
+        super().__init__(message, remedy)
+        self.transient = transient
+
+
+class Unreachable(HostError):
+    """No login, or the connection was lost."""
+
+
+class TimedOut(HostError):
+    """A command that had started passed its deadline, and was stopped."""
+
+
+class Cancelled(HostsyncError):
+    """The run is being stopped, by Ctrl-C for instance."""
+
+    def __init__(self) -> None:
+        super().__init__("interrupted")

@@ -1,0 +1,1 @@
+"""Every inventory dialect, read into frozen hosts, and selection among them."""

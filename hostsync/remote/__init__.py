@@ -1,0 +1,1 @@
+"""Reaching hosts: OpenSSH logins, commands, retries and the bounded fleet."""

@@ -1,0 +1,42 @@
+"""Small helpers for messages."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+# Control codes, direction overrides, and the surrogates that stand for undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would obey. Tabs and newlines stay."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def human_bytes(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if abs(count) < 999.95:
+            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def first_few(items: Sequence[str], limit: int = 5) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2].strip()[:400]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A remedy for a mistyped name."""
+    import difflib
+
+    names = sorted(known)
+    close = difflib.get_close_matches(word[:100], names, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {first_few(names, 30)}"

@@ -1,0 +1,1 @@
+"""Events and outcomes as progress, tables and JSON."""
