@@ -1,0 +1,43 @@
+"""What the relay is asked to deliver, and what it answers."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hostsync.remote.connection import Connection
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One directory. `flags` are the rsync flags that decide the result, and no others.
+
+    `rsync(connection, extra flags, stop)` runs plain rsync from the source to that host.
+    """
+
+    source: str
+    flags: tuple[str, ...]
+    destinations: Mapping[str, str]
+    rsync: Callable[[Connection, Sequence[str], threading.Event], object]
+
+
+@dataclass(frozen=True)
+class Need:
+    """Hosts that lack the same files, with the bytes and the count of those files."""
+
+    hosts: tuple[str, ...]
+    size: int
+    files: int
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """`done` hosts took the whole change. Plain rsync serves the rest, with `-z` if `compress`."""
+
+    done: frozenset[str] = frozenset()
+    sent: int = 0
+    compress: bool = False
+    notes: tuple[str, ...] = ()
