@@ -1,0 +1,1 @@
+"""Benchmark suites, their logs and reports, and the search for bad hosts."""

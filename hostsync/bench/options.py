@@ -1,0 +1,73 @@
+"""The options of `bench`, `diagnose` and `report`.
+
+What is left unset comes from --config, and then from the suite, so most defaults here are None.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from hostsync.options import option
+
+DEFAULT_TOLERANCE = 10.0
+
+_FLOOR = "Fail below this peak bus bandwidth, in GB/s (iperf3: Gbit/s; custom: the first metric's unit)."
+_BASELINE = "An earlier run to compare with: its folder, its results.json or a raw log."
+_TOLERANCE = f"Percent that a result may fall below the baseline ({DEFAULT_TOLERANCE:g} if unset)."
+
+
+@dataclass(frozen=True)
+class SuiteOptions:
+    """What to measure and how, for `bench` and `diagnose` alike."""
+
+    suite: str | None = option(None, "rccl, nccl, hccl, torch, iperf3, or a custom suite's YAML file.")
+    config: str | None = option(None, "YAML or JSON file with these options; flags win over it.")
+    output_dir: str | None = option(None, "Folder for results (a new one under bench-results/ if unset).")
+    collectives: tuple[str, ...] = option((), "Collectives to run, or `all` (all_reduce if unset).")
+    algorithms: tuple[str, ...] = option((), "Values of NCCL_ALGO, one run each; `default` sets none.")
+    min_size: str | None = option(None, "Smallest message, such as 8 or 64K.")
+    max_size: str | None = option(None, "Largest message, such as 8G.")
+    step_factor: int | None = option(None, "Multiply the size by this at each step (2 if unset).", minimum=2)
+    gpus: int | None = option(None, "Devices per host (the inventory's slots, else 8; torch: 1).", minimum=1)
+    iterations: int | None = option(None, "Timed iterations per size (20 if unset).", minimum=1)
+    warmup: int | None = option(None, "Untimed iterations per size (5 if unset).", minimum=0)
+    backend: Literal["nccl", "rccl", "gloo"] | None = option(None, "torch: the back end (gloo if no GPU).")
+    seconds: int | None = option(None, "iperf3: seconds per direction (2 if unset).", minimum=1)
+    streams: int | None = option(None, "iperf3: parallel connections (4 if unset).", minimum=1)
+    bin_dir: str | None = option(None, "Folder on the hosts, or in the image, that holds the benchmark.")
+    extra_args: str | None = option(None, "Further arguments for the benchmark program.")
+    source: tuple[str, ...] = option((), "A folder, or GIT_URL#REF, to build; repeatable.", commas=False)
+    build: tuple[str, ...] = option((), "The build command of each --source, in order.", commas=False)
+    container: str | None = option(None, "Image to run in, or `none` (rccl has a default image).")
+    privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)
+    launcher: Literal["ssh", "mpirun", "srun"] | None = option(None, "Start ranks this way.")
+    venv: str | None = option(None, "Virtual environment on the hosts to activate.")
+    env: Mapping[str, str] = option({}, "NAME=VALUE for the benchmark and its builds; repeatable.")
+    min_busbw: float | None = option(None, _FLOOR, minimum=0)
+
+
+@dataclass(frozen=True)
+class BenchOptions(SuiteOptions):
+    scope: Literal["cluster", "torset", "host", "pairs", "all-pairs"] | None = option(
+        None, "One job on the cluster (the default; iperf3: pairs), or one per torset, host or pair."
+    )
+    baseline: str | None = option(None, _BASELINE)
+    tolerance: float | None = option(None, _TOLERANCE, minimum=0)
+
+
+@dataclass(frozen=True)
+class DiagnoseOptions(SuiteOptions):
+    all_pairs: bool = option(False, "Measure every link, in n-1 rounds.")
+    tolerance: float | None = option(
+        None, f"Percent below the median that counts as slow ({DEFAULT_TOLERANCE:g} if unset).", minimum=0
+    )
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    log: tuple[str, ...] = option((), "A benchmark log, results.json or folder; repeatable.", commas=False)
+    output_dir: str | None = option(None, "Write report.html, results.json and results.csv here.")
+    ranks: int | None = option(None, "Fail unless each log shows this many ranks.", minimum=1)
+    min_busbw: float | None = option(None, _FLOOR, minimum=0)
+    baseline: str | None = option(None, _BASELINE)
+    tolerance: float | None = option(None, _TOLERANCE, minimum=0)
