@@ -43,3 +43,6 @@ class Inventory:
     hosts: tuple[Host, ...]
     groups: Mapping[str, tuple[str, ...]]
     source: str = ""
+    # The formats that were recognised, and what was skipped or guessed while reading.
+    dialect: str = ""
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,109 @@
+"""The directories to copy, from `--dirs` or from the `sync_dirs` variable."""
+
+import os
+import posixpath
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.inventory.model import SyncDir
+from hostsync.text import suggestion
+
+_KEYS = ("src", "dest", "exclude")
+_SHAPE = "write NAME: PATH, or NAME: {src: PATH, dest: PATH, exclude: [PATTERN]}"
+
+
+def parse_dirs(items: Iterable[str], base: str = "") -> tuple[SyncDir, ...]:
+    """Each item is `PATH` or `SRC:DEST`. A relative source starts at `base`, or the working folder."""
+    return _distinct(_from_item(item, base) for item in items)
+
+
+def dirs_from_variable(value: Any, base: str) -> tuple[SyncDir, ...]:
+    """`sync_dirs` is a mapping of names, a list, or text in the form of `--dirs`."""
+    if isinstance(value, str):
+        return parse_dirs(filter(None, map(str.strip, value.split(","))), base)
+    if isinstance(value, list):
+        return _distinct(
+            _from_mapping("", item, base) if isinstance(item, dict) else _from_item(_text(value, index), base)
+            for index, item in enumerate(value)
+        )
+    if not isinstance(value, dict):
+        raise UsageError("it is not a mapping of directories", _SHAPE)
+    return _distinct(
+        _from_mapping(str(name), entry, base)
+        if isinstance(entry, dict)
+        else _sync_dir(str(name), _text(value, name), None, base)
+        for name, entry in value.items()
+    )
+
+
+def _from_item(item: str, base: str) -> SyncDir:
+    src, colon, dest = item.partition(":")
+    if colon and os.path.isdir(os.path.join(base, os.path.expanduser(item.replace("\0", "")))):
+        return _sync_dir("", item, None, base)
+    return _sync_dir("", src, dest if colon else None, base)
+
+
+def _from_mapping(name: str, entry: dict[str, Any], base: str) -> SyncDir:
+    for key in entry:
+        if key not in _KEYS:
+            raise UsageError(
+                f"{name or 'a directory'} has the unknown key {key!r}", suggestion(str(key), _KEYS)
+            )
+    if "src" not in entry:
+        raise UsageError(f"{name or 'a directory'} has no src", _SHAPE)
+    patterns = entry.get("exclude")
+    if isinstance(patterns, list):
+        exclude = tuple(_text(patterns, index) for index in range(len(patterns)))
+    else:
+        exclude = () if patterns is None else (_text(entry, "exclude"),)
+    dest = _text(entry, "dest") if "dest" in entry else None
+    return replace(_sync_dir(name, _text(entry, "src"), dest, base), exclude=exclude)
+
+
+def _text(container: Any, key: str | int) -> str:
+    value = container[key]
+    if value is None or isinstance(value, dict | list) or "\0" in str(value):
+        label = f"item {key + 1}" if isinstance(key, int) else key
+        raise UsageError(f"{label} is not a path or pattern", _SHAPE + '; a bare ~ needs quotes: "~"')
+    return str(container.text_of(key) if hasattr(container, "text_of") else value)
+
+
+def _sync_dir(name: str, src: str, dest: str | None, base: str) -> SyncDir:
+    if not src or dest == "" or "\0" in src + (dest or ""):
+        raise UsageError(
+            f"{name or src or dest or 'a directory'!r} has an empty or invalid path", "write PATH or SRC:DEST"
+        )
+    source = _tidy(os.path.abspath(os.path.join(base, os.path.expanduser(src))))
+    if dest is None:
+        dest = src if src.partition("/")[0] == "~" else source
+    return SyncDir(name or os.path.basename(source) or "/", source, _destination(dest))
+
+
+def _destination(dest: str) -> str:
+    """Absolute, or under `~`, with nothing in it that could mean two things on a host."""
+    steps = dest.split("/")
+    if ".." in steps:
+        raise UsageError(f"the destination {dest!r} contains ..", "write the path without it")
+    if steps[0].startswith("~") and steps[0] != "~":
+        raise UsageError(f"the destination {dest!r} names another user's home", "use ~/ or an absolute path")
+    return _tidy(dest if steps[0] in ("", "~") else f"~/{dest}")
+
+
+def _tidy(path: str) -> str:
+    return posixpath.normpath(path).replace("//", "/")
+
+
+def _distinct(dirs: Iterable[SyncDir]) -> tuple[SyncDir, ...]:
+    by_dest: dict[str, SyncDir] = {}
+    names: set[str] = set()
+    for entry in dirs:
+        earlier = by_dest.get(entry.dest)
+        if earlier is None:
+            by_dest[entry.dest] = replace(entry, name=entry.dest) if entry.name in names else entry
+            names.add(entry.name)
+        elif (earlier.src, earlier.exclude) != (entry.src, entry.exclude):
+            message = f"{earlier.src} and {entry.src} are both copied to {entry.dest}"
+            raise UsageError(message, "give each its own dest")
+    return tuple(by_dest.values())
