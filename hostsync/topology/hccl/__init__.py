@@ -1,0 +1,1 @@
+"""Rank tables for HCCL, the collective library of Ascend NPUs."""

@@ -1,0 +1,47 @@
+"""The last `torsets` result of a project. Every --limit may read it, so it imports little."""
+
+from typing import Any
+
+from hostsync.state import Project, damaged
+from hostsync.topology.layout import Layout, Torset
+
+FILE = "torsets.json"
+VERSION = 1
+
+
+def load_torsets(project: Project) -> dict[str, tuple[str, ...]]:
+    """Torset name -> hosts, in adjacency order. Empty until `torsets` has run."""
+    return load_layout(project).groups()
+
+
+def load_layout(project: Project) -> Layout:
+    record = project.read(FILE, VERSION)
+    if record is None:
+        return Layout()
+    try:
+        return Layout(
+            tuple(_torset(entry) for entry in record["torsets"]),
+            _names(record["unplaced"]),
+            frozenset(_names(record["faulty"])),
+        )
+    except (KeyError, TypeError):
+        raise damaged(project.folder / FILE) from None
+
+
+def save_layout(project: Project, layout: Layout) -> None:
+    torsets = [{"name": t.name, "hosts": t.hosts, "parents": t.parents} for t in layout.torsets]
+    record = {"torsets": torsets, "unplaced": layout.unplaced, "faulty": sorted(layout.faulty)}
+    project.write(FILE, VERSION, record)
+
+
+def _torset(entry: Any) -> Torset:
+    (name,) = _names([entry["name"]])
+    if not entry["parents"]:
+        raise TypeError(entry)
+    return Torset(name, _names(entry["hosts"]), _names(entry["parents"]))
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise TypeError(value)
+    return tuple(value)
