@@ -1,0 +1,1 @@
+"""Real clusters for tests and benchmarks. docs/testing.md describes them."""
