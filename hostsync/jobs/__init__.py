@@ -1,0 +1,1 @@
+"""Distributed jobs: launchers, containers and job records."""

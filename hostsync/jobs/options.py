@@ -1,0 +1,60 @@
+"""The options of `launch`, `jobs`, `logs` and `stop`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from hostsync.options import option
+
+_WHICH_JOB = "A job's number or name."
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    command: str = option("", "Shell command that every rank runs.")
+    launcher: Literal["ssh", "mpirun", "srun"] = option("ssh", "What starts the ranks.")
+    slots: int | None = option(None, "Ranks on each host; else the inventory's slots, else 1.", minimum=1)
+    count: int | None = option(None, "Use this many hosts, from as few torsets as possible.", minimum=1)
+    per_torset: bool = option(False, "Run a separate job on each torset, all at once.")
+    chdir: str | None = option(None, "Working directory of the ranks.")
+    venv: str | None = option(None, "Virtual environment to activate on the hosts.")
+    env: Mapping[str, str] = option({}, "NAME=VALUE for the ranks' environment; repeat for more.")
+    rank_table: str | None = option(None, "HCCL rank table to copy to the hosts, or 'auto' to build one.")
+    master_addr: str | None = option(None, "The first host's address, in place of the one found.")
+    master_port: int | None = option(None, "MASTER_PORT, in place of a free one.", minimum=1)
+    mpirun: str = option("mpirun", "Name or path of mpirun on the hosts.")
+    launcher_args: str = option("", "More flags for mpirun or srun.")
+    container: str | None = option(None, "Run the ranks in a container of this image.")
+    engine: Literal["auto", "docker", "podman"] = option("auto", "Container engine.")
+    devices: Literal["none", "rocm", "cuda", "ascend"] = option("none", "Accelerators for the container.")
+    mounts: tuple[str, ...] = option((), "Folders to mount beside the synced ones: PATH or SRC:DEST[:ro].")
+    pull: Literal["missing", "always", "never"] = option("missing", "When to pull the image.")
+    privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)
+    container_args: str = option("", "More flags for docker run or podman run.")
+    name: str | None = option(None, "A name by which --job finds this job.")
+    detach: bool = option(False, "Return once the job has started.")
+    quiet: bool = option(False, "Keep the ranks' output without showing it.")
+    start_timeout: float = option(600, "Seconds to wait for every host to be ready.", minimum=0.001)
+    lost_timeout: float = option(60, "Seconds of silence after which a host counts as lost.", minimum=1)
+    grace: float = option(10, "Seconds between TERM and KILL when ranks are stopped.", minimum=0)
+
+
+@dataclass(frozen=True)
+class JobsOptions:
+    job: str | None = option(None, f"{_WHICH_JOB} Shows that job host by host.")
+    all: bool = option(False, "List every job, not only the running and the latest.")
+    prune: bool = option(False, "Delete the records and logs of jobs that have ended.", dangerous=True)
+
+
+@dataclass(frozen=True)
+class LogsOptions:
+    job: str | None = option(None, f"{_WHICH_JOB} The default is the latest.")
+    ranks: str | None = option(None, "Only these ranks, such as 0 or 0,8-15.")
+    tail: int | None = option(None, "Only the last lines of each rank's stdout and stderr.", minimum=0)
+    follow: bool = option(False, "Go on until the job ends. Ctrl-C leaves the job running.")
+
+
+@dataclass(frozen=True)
+class StopOptions:
+    job: str | None = option(None, f"{_WHICH_JOB} The default is the only one running.")
+    all: bool = option(False, "Stop every job of this project.", dangerous=True)
