@@ -1,0 +1,1 @@
+"""The runbook that takes hosts from a first login to verified copies."""

@@ -1,0 +1,1 @@
+"""Copying directories to hosts, and comparing them with their source."""
