@@ -1,0 +1,48 @@
+"""A sliding window of threads that stops cleanly on Ctrl-C."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from hostsync.errors import Cancelled
+
+T = TypeVar("T")
+
+
+def for_each(items: Iterable[T], work: Callable[[T], None], width: int, cancel: threading.Event) -> None:
+    """An exception from `work` keeps further items from starting, and is raised once the rest have ended."""
+    queue = deque(items)
+    errors: list[BaseException] = []
+
+    def drain(done: threading.Event) -> None:
+        try:
+            while not errors and not cancel.is_set():
+                try:
+                    item = queue.popleft()
+                except IndexError:
+                    return
+                work(item)
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            done.set()
+
+    # Events, because a Thread.join that Ctrl-C interrupts marks a live thread as ended.
+    workers: list[threading.Event] = []
+    try:
+        for _ in range(min(width, len(queue))):
+            done = threading.Event()
+            threading.Thread(target=drain, args=(done,), daemon=True).start()
+            workers.append(done)
+        for done in workers:
+            done.wait()
+    except KeyboardInterrupt:
+        cancel.set()
+        for done in workers:
+            done.wait()  # A second Ctrl-C gives up on the clean stop.
+        raise
+    if errors:
+        raise errors[0]
+    if cancel.is_set():
+        raise Cancelled

@@ -1,0 +1,49 @@
+"""Trying again after transient faults, and only those."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
+
+from hostsync.errors import Cancelled, HostError
+from hostsync.events import Emit, Retrying
+
+T = TypeVar("T")
+
+
+def is_transient(error: BaseException) -> bool:
+    return isinstance(error, HostError) and error.transient
+
+
+def retry(
+    action: Callable[[], T],
+    *,
+    host: str,
+    retries: int,
+    cancel: threading.Event,
+    emit: Emit,
+    when: Callable[[BaseException], bool] = is_transient,
+) -> T:
+    def announce(state: tenacity.RetryCallState) -> None:
+        error = state.outcome.exception() if state.outcome else None
+        delay = state.next_action.sleep if state.next_action else 0
+        emit(Retrying(host, state.attempt_number, delay, getattr(error, "message", "")))
+
+    def sleep(seconds: float) -> None:
+        if cancel.wait(seconds):
+            raise Cancelled
+
+    try:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(when),
+            stop=tenacity.stop_after_attempt(retries + 1),
+            wait=tenacity.wait_random_exponential(multiplier=0.5, max=10) + tenacity.wait_fixed(0.1),
+            before_sleep=announce,
+            sleep=sleep,
+            reraise=True,
+        )(action)
+    except HostError as error:
+        # The retries are spent: an outer loop must not multiply them.
+        error.transient = error.transient and not when(error)
+        raise

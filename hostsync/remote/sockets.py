@@ -1,0 +1,62 @@
+"""The private folder that holds ssh's control sockets."""
+
+import contextlib
+import fcntl
+import os
+import re
+import socket
+import stat
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from hostsync.errors import Cancelled, UsageError
+
+# A socket's path may have about 104 bytes, of which the name and ssh's own suffix take 38.
+_LONGEST_FOLDER = 64
+
+
+def socket_folder() -> Path:
+    """In /tmp, not the home: the path must be short, and sockets do not work on NFS."""
+    folder = Path(os.environ.get("HOSTSYNC_SOCKET_DIR") or f"/tmp/hostsync-{os.getuid()}").absolute()
+    remedy = "set HOSTSYNC_SOCKET_DIR to a short, plain path that only you can write to"
+    if not re.fullmatch(rf"[\w./+-]{{1,{_LONGEST_FOLDER}}}", str(folder), re.ASCII):
+        raise UsageError(f"{folder} cannot hold ssh's sockets", remedy)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = folder.lstat()
+    except OSError as error:
+        raise UsageError(f"cannot create {folder}: {error.strerror}", remedy) from error
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
+        raise UsageError(f"{folder} is not a private folder of yours", remedy)
+    return folder
+
+
+def is_listening(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(5)
+        return probe.connect_ex(str(path)) == 0
+
+
+@contextlib.contextmanager
+def exclusively(path: Path, cancel: threading.Event) -> Iterator[None]:
+    """Keep other threads and runs from opening the same master: the loser's would never expire."""
+    lock = path.with_suffix(".lock")
+    while True:
+        with open(lock, "a") as file:
+            if _holds(file.fileno(), lock):
+                try:
+                    yield
+                    return
+                finally:
+                    lock.unlink(missing_ok=True)
+        if cancel.wait(0.05):
+            raise Cancelled
+
+
+def _holds(descriptor: int, lock: Path) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return os.path.samestat(os.fstat(descriptor), lock.stat())
+    except (BlockingIOError, FileNotFoundError):
+        return False
