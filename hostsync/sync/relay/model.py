@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -26,11 +26,17 @@ class Copy:
 
 @dataclass(frozen=True)
 class Need:
-    """Hosts that lack the same files, with the bytes and the count of those files."""
+    """Hosts that lack the same files, with the bytes and the count of those files.
+
+    `names` gives the list for `rsync --from0 --files-from`. `basis` is the most bytes that any of the
+    hosts holds in older versions of the files, which is all that a delta could save.
+    """
 
     hosts: tuple[str, ...]
     size: int
     files: int
+    names: Callable[[], Iterable[bytes]] | None = None
+    basis: int = 0
 
 
 @dataclass(frozen=True)
