@@ -1,0 +1,98 @@
+# shellcheck shell=sh
+# The one way to edit ~/.ssh/authorized_keys. Many hosts may share the file over NFS, so edits take a
+# lock and replace the file whole: sshd never sees half of one, and a full disk leaves the old one.
+# The functions run in subshells, and touch neither the caller's variables nor its traps.
+authorized_keys=$HOME/.ssh/authorized_keys
+
+# has_key BLOB: is the key there, with whatever options and comment?
+has_key() {
+    [ -f "$authorized_keys" ] && blob=$1 LC_ALL=C awk '
+        { sub(/\r$/, "") }
+        $1 !~ /^#/ { for (i = 2; i <= NF; i++) if ($i == ENVIRON["blob"]) found = 1 }
+        END { exit !found }' "$authorized_keys"
+}
+
+has_line() {
+    [ -f "$authorized_keys" ] && LC_ALL=C grep -qxF -e "$1" "$authorized_keys"
+}
+
+# add_key_line LINE: append it, unless it is there.
+add_key_line() {
+    has_line "$1" || with_ssh_lock edit_file "$authorized_keys" with_line "$1"
+}
+
+# remove_key_line LINE
+remove_key_line() {
+    ! has_line "$1" || with_ssh_lock edit_file "$authorized_keys" without_line "$1"
+}
+
+# remove_tagged_keys PREFIX: remove the lines whose last word, the comment, starts with PREFIX.
+remove_tagged_keys() {
+    [ -n "$1" ] || return 1
+    { [ -f "$authorized_keys" ] && LC_ALL=C grep -qF -e " $1" "$authorized_keys"; } || return 0
+    with_ssh_lock edit_file "$authorized_keys" without_tag "$1"
+}
+
+with_line() {
+    line=$1 LC_ALL=C awk '{ print } $0 == ENVIRON["line"] { seen = 1 } END { if (!seen) print ENVIRON["line"] }'
+}
+
+without_line() {
+    line=$1 LC_ALL=C awk '$0 != ENVIRON["line"]'
+}
+
+without_tag() {
+    tag=$1 LC_ALL=C awk 'index($NF, ENVIRON["tag"]) != 1'
+}
+
+# edit_file FILE FILTER...: pass FILE through FILTER. Call it under the lock. A link stays a link.
+edit_file() (
+    umask 077
+    file=$1
+    shift
+    if [ -L "$file" ]; then file=$(readlink -f "$file") || exit 1; fi
+    draft=$file.hostsync-draft
+    rm -f "$draft"
+    if [ -e "$file" ]; then
+        cp -p "$file" "$draft" && chmod u+w "$draft" && "$@" <"$file" >"$draft" &&
+            { [ -n "$(find "$file" -perm -200)" ] || chmod u-w "$draft"; }
+    else
+        "$@" </dev/null >"$draft"
+    fi && chmod go-w "$draft" && mv -f "$draft" "$file" && exit 0
+    rm -f "$draft"
+    echo "cannot write $file: is the disk full or read-only?" >&2
+    exit 1
+)
+
+# with_ssh_lock COMMAND...: mkdir is atomic on NFS too. The holder leaves its name inside, and a name
+# that stays for 10 s is a dead holder's. Removing that one name is a race that only one waiter wins.
+with_ssh_lock() (
+    umask 077
+    lock=$HOME/.ssh/hostsync.lock
+    own=$lock/$(uname -n).$$.$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')
+    mkdir -p "$HOME/.ssh" || exit 1
+    trap 'if rm "$own" 2>/dev/null; then rmdir "$lock" 2>/dev/null || true; fi' EXIT
+    trap 'exit 1' HUP INT TERM PIPE
+    seen='' waited=0 refused=0 takeovers=0
+    until mkdir "$lock" 2>/dev/null && true >"$own" && [ "$(echo "$lock"/*)" = "$own" ]; do
+        rm -f "$own" 2>/dev/null
+        if [ -d "$lock" ]; then refused=0; else refused=$((refused + 1)); fi
+        if [ "$refused" -ge 10 ] || [ "$takeovers" -ge 3 ]; then
+            rmdir "$lock" 2>/dev/null || true
+            echo "cannot write in $HOME/.ssh: is the disk full or read-only?" >&2
+            exit 1
+        fi
+        for holder in "$lock"/*; do break; done
+        if [ "$holder" != "$seen" ]; then seen=$holder waited=0; fi
+        if [ "$waited" -ge 100 ]; then
+            { [ "$holder" = "$lock/*" ] || rm "$holder"; } 2>/dev/null && { rmdir "$lock" 2>/dev/null || true; }
+            waited=0 takeovers=$((takeovers + 1))
+        elif sleep 0.1 2>/dev/null; then
+            waited=$((waited + 1))
+        else
+            sleep 1
+            waited=$((waited + 10))
+        fi
+    done
+    "$@"
+)
