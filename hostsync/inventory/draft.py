@@ -1,0 +1,141 @@
+"""An inventory while it is being read. Every dialect fills one in, and `resolve` freezes it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from hostsync.errors import UsageError
+from hostsync.inventory.limits import MAX_ENTRIES, MAX_GROUPS, MAX_HOSTS, MAX_NAME_LENGTH
+from hostsync.inventory.names import Pattern
+from hostsync.inventory.ranges import expand_name
+
+ADDRESS_VARIABLES = ("ansible_ssh_host", "ansible_host")
+_GROUP_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+_HAS_RANGE = re.compile(r"\[[0-9a-zA-Z]*[-:,][^\]:]*(?::[0-9]+)?\]")
+
+
+class Place(NamedTuple):
+    """Where something was written. Line 0 means that there is none to give."""
+
+    source: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source}, line {self.line}" if self.line else self.source
+
+    def error(self, message: str, remedy: str = "") -> UsageError:
+        return UsageError(f"{self}: {message}", remedy)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this place in front of any error from inside."""
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(error.message, error.remedy) from None
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Variable:
+    """`value` has the type that Ansible would give it; `text` is a scalar as it was typed."""
+
+    value: Any
+    text: str | None
+    place: Place
+
+    @classmethod
+    def of(cls, value: str | int, place: Place) -> "Variable":
+        return cls(value, str(value), place)
+
+
+Variables = dict[str, Variable]
+
+
+@dataclass
+class Group:
+    place: Place
+    # Dictionaries serve as ordered sets.
+    hosts: dict[str, None] = field(default_factory=dict)
+    children: dict[str, None] = field(default_factory=dict)
+    variables: Variables = field(default_factory=dict)
+    file_variables: Variables = field(default_factory=dict)
+    declared: bool = False
+
+
+class Draft:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        # Where relative paths start; empty for the working folder.
+        self.folder = ""
+        self.hosts: dict[str, Variables] = {}
+        self.groups = {name: Group(Place(source), declared=True) for name in ("all", "ungrouped")}
+        self.dialects: dict[str, None] = {}
+        self.warnings: list[str] = []
+        self._entries = 0
+
+    def spend(self, entries: int) -> None:
+        """Ranges and nesting multiply what a small file holds, so the work is counted."""
+        self._entries += entries
+        if self._entries > MAX_ENTRIES:
+            message = f"the inventory expands to more than {MAX_ENTRIES:,} memberships and variables"
+            raise UsageError(message, "set shared variables on groups, or split the inventory")
+
+    def group(self, name: str, place: Place, *, declare: bool = True) -> Group:
+        if name not in self.groups:
+            if len(name) > MAX_NAME_LENGTH or not _GROUP_NAME.fullmatch(name):
+                raise UsageError(
+                    f"{name[:80]!r} is not a valid group name", "use letters, digits and underscores"
+                )
+            if len(self.groups) >= MAX_GROUPS:
+                raise UsageError(f"more than {MAX_GROUPS:,} groups", "split the inventory")
+            self.groups[name] = Group(place)
+        self.groups[name].declared |= declare
+        return self.groups[name]
+
+    def add_hosts(
+        self, group: Group, pattern: Pattern, variables: Mapping[str, Variable], place: Place
+    ) -> None:
+        """Add the hosts of one line or key. The pattern's number is their port."""
+        self.spend(len(pattern.names) * (1 + len(variables)))
+        paired = _paired_addresses(pattern, variables)
+        for index, name in enumerate(pattern.names):
+            own = self.hosts.setdefault(name, {})
+            if pattern.user:
+                own["ansible_user"] = Variable.of(pattern.user, place)
+            if pattern.number is not None:
+                self._set_port(name, pattern.number, place)
+            own.update(variables)
+            for key, addresses in paired.items():
+                own[key] = Variable.of(addresses[index], place)
+            group.hosts[name] = None
+        if len(self.hosts) > MAX_HOSTS:
+            raise UsageError(f"more than {MAX_HOSTS:,} hosts", "check the ranges, or split the inventory")
+
+    def _set_port(self, name: str, port: int, place: Place) -> None:
+        earlier = self.hosts[name].setdefault("ansible_port", Variable.of(port, place))
+        if earlier.text != str(port):
+            raise UsageError(
+                f"{name} has port {port} here and another at {earlier.place}",
+                f"if these are two hosts, name each: NAME ansible_host={name} ansible_port={port}",
+            )
+
+
+def _paired_addresses(pattern: Pattern, variables: Mapping[str, Variable]) -> dict[str, list[str]]:
+    """`n[1:2] ansible_host=10.0.0.[1:2]` gives each name the address in the same position."""
+    paired = {}
+    for key in ADDRESS_VARIABLES:
+        text = variables[key].text if key in variables else None
+        if (
+            text
+            and "[" in text
+            and "{" not in text
+            and not text.startswith("[")
+            and _HAS_RANGE.search(text[:1000])
+        ):
+            paired[key] = expand_name(text)
+            if len(paired[key]) != len(pattern.names):
+                message = f"{key} gives {len(paired[key])} addresses for {len(pattern.names)} hosts"
+                raise UsageError(message, "make the two ranges equally long")
+    return paired

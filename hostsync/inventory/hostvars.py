@@ -1,0 +1,188 @@
+"""The variables that hostsync acts on, checked and turned into a Host's fields."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.inventory.dirs import dirs_from_variable
+from hostsync.inventory.draft import ADDRESS_VARIABLES, Variable, Variables
+from hostsync.inventory.model import Host
+from hostsync.inventory.names import check_name, check_user
+from hostsync.yamlfile import Unsafe, Vaulted
+
+# Where a host has several names for one setting, the first here wins, as in Ansible's ssh plugin.
+_SPELLINGS = {
+    "address": ADDRESS_VARIABLES,
+    "port": ("ansible_ssh_port", "ansible_port"),
+    "user": ("ansible_ssh_user", "ansible_user"),
+    "slots": ("slots",),
+    "identity": ("ansible_ssh_private_key_file", "ansible_private_key_file"),
+    "ssh_args": ("ansible_ssh_args",),
+    "common_args": ("ansible_ssh_common_args",),
+    "extra_args": ("ansible_ssh_extra_args",),
+    "password": ("ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
+    "become": ("ansible_become", "ansible_sudo"),
+    "become_password": ("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"),
+    "become_method": ("ansible_become_method",),
+    "become_user": ("ansible_sudo_user", "ansible_become_user"),
+    "local": ("ansible_connection",),
+    "sync_dirs": ("sync_dirs",),
+}
+USED = {key: (field, rank) for field, keys in _SPELLINGS.items() for rank, key in enumerate(keys)}
+
+_TRUTH = dict.fromkeys(("true", "yes", "on", "1", "y", "t"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "off", "0", "n", "f"), False)
+_MAX_ARGUMENTS_LENGTH = 20_000
+_SSH_CONNECTIONS = ("ssh", "smart", "paramiko", "paramiko_ssh")
+
+
+class _Unusable(Exception):
+    """Valid for Ansible but not for us. Only the hosts that need it fail, and only when contacted."""
+
+
+class HostMaker:
+    """Reads each variable once, however many hosts inherit it."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._read: dict[tuple[str, Variable], Any] = {}
+
+    def host(self, name: str, used: Variables, variables: Mapping[str, Any]) -> Host:
+        fields: dict[str, Any] = {}
+        problems = {}
+        for key in sorted(used, key=USED.__getitem__):
+            field, variable = USED[key][0], used[key]
+            if field in fields or field in problems or variable.value is None:
+                continue
+            if (field, variable) not in self._read:
+                self._read[field, variable] = self._value(key, variable)
+            value = self._read[field, variable]
+            if isinstance(value, _Unusable):
+                problems[field] = str(value)
+            else:
+                fields[field] = value
+        needed = [
+            text
+            for field, text in problems.items()
+            if fields.get("become") or not field.startswith("become_")
+        ]
+        fields.pop("become_method", None)
+        fields.pop("become_user", None)
+        ssh_args = fields.pop("ssh_args", ()) + fields.pop("common_args", ()) + fields.pop("extra_args", ())
+        return Host(name, **fields, ssh_args=ssh_args, variables=variables, problem="; ".join(needed) or None)
+
+    def _value(self, key: str, variable: Variable) -> Any:
+        field = USED[key][0]
+        try:
+            _refuse_unresolved(variable.value)
+            if field == "sync_dirs":
+                return dirs_from_variable(variable.value, self.folder)
+            if variable.text is None or "\0" in variable.text or not _encodable(variable.text):
+                raise UsageError("it must be one piece of text", "put quotes around it")
+            if field == "identity":
+                return self._identity(variable.text)
+            return _READERS[field](variable.text)
+        except _Unusable as reason:
+            return _Unusable(f"{key} {reason}")
+        except UsageError as error:
+            raise variable.place.error(f"{key}: {error.message}", error.remedy) from None
+
+    def _identity(self, text: str) -> str | None:
+        """Ansible looks in the working folder. A key that lies beside the inventory is found too."""
+        if not text:
+            return None
+        path = os.path.expanduser(text)
+        beside = os.path.join(self.folder, path)
+        return os.path.abspath(beside if os.path.exists(beside) and not os.path.exists(path) else path)
+
+
+def _encodable(text: str) -> bool:
+    return not re.search("[\ud800-\udfff]", text)
+
+
+def _refuse_unresolved(value: Any) -> None:
+    if isinstance(value, Vaulted):
+        raise _Unusable(
+            "is encrypted with Ansible Vault, which hostsync does not read: give it a plain value"
+        )
+    if isinstance(value, str) and not isinstance(value, Unsafe):
+        if any(closing in value.partition(opening)[2] for opening, closing in (("{{", "}}"), ("{%", "%}"))):
+            raise _Unusable("is a Jinja template, which hostsync does not evaluate: give it a plain value")
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_unresolved(item)
+
+
+def _address(text: str) -> str | None:
+    if text.startswith("[") and text.endswith("]") and text.count(":") > 1:
+        text = text[1:-1]
+    if "[" in text:
+        raise UsageError(f"{text[:80]!r} holds a range", "pair it with a range of names on one host line")
+    if "@" in text or text.count(":") == 1:
+        raise UsageError(
+            "it must be a bare name or address", "use ansible_user and ansible_port for the rest"
+        )
+    return check_name(text.strip()) if text else None
+
+
+def _whole_number(highest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        match = re.fullmatch(r"\+?([0-9]{1,9})(?:\.0+)?", text.strip())
+        if match is None or not 1 <= int(match[1]) <= highest:
+            raise UsageError(f"{text[:40]!r} is not a whole number from 1 to {highest}")
+        return int(match[1])
+
+    return read
+
+
+def _boolean(text: str) -> bool:
+    if text.strip().lower() not in _TRUTH:
+        raise UsageError(f"{text[:40]!r} is not true or false")
+    return _TRUTH[text.strip().lower()]
+
+
+def _arguments(text: str) -> tuple[str, ...]:
+    if len(text) > _MAX_ARGUMENTS_LENGTH:
+        raise UsageError(
+            f"it is longer than {_MAX_ARGUMENTS_LENGTH:,} characters", "move options to ssh_config"
+        )
+    try:
+        return tuple(shlex.split(text))
+    except ValueError:
+        raise UsageError("a quote is not closed", "write it as you would after ssh in a shell") from None
+
+
+def _is_local(text: str) -> bool:
+    connection = text.strip().removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+    if connection != "local" and connection not in _SSH_CONNECTIONS:
+        raise _Unusable(f"is {text[:40]!r}, and hostsync supports only ssh and local")
+    return connection == "local"
+
+
+def _only(supported: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.strip().removeprefix("ansible.builtin.") != supported:
+            raise _Unusable(f"is {text[:40]!r}, and hostsync supports only {supported}")
+        return supported
+
+    return read
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "address": _address,
+    "port": _whole_number(65535),
+    "user": lambda text: check_user(text.strip()) if text else None,
+    "slots": _whole_number(65535),
+    "ssh_args": _arguments,
+    "common_args": _arguments,
+    "extra_args": _arguments,
+    "password": lambda text: text or None,
+    "become": _boolean,
+    "become_password": lambda text: text or None,
+    "become_method": _only("sudo"),
+    "become_user": _only("root"),
+    "local": _is_local,
+}

@@ -1,0 +1,66 @@
+"""Merge each host's variables in Ansible's order of precedence, and freeze the inventory."""
+
+from collections import ChainMap
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.inventory import groups
+from hostsync.inventory.draft import Draft, Variables
+from hostsync.inventory.hostvars import USED, HostMaker
+from hostsync.inventory.model import Inventory
+
+_MAX_WARNINGS = 20
+
+
+def resolve(draft: Draft) -> Inventory:
+    if not draft.hosts:
+        remedy = (
+            draft.warnings[0] if draft.warnings else "add at least one; lines that start with # are comments"
+        )
+        raise UsageError(f"{draft.source} has no hosts", remedy)
+    depth = groups.depths(draft.groups)
+    members = groups.members(draft)
+    rank = {name: (depth[name], groups.priority(group), name) for name, group in draft.groups.items()}
+    lineages: dict[str, list[str]] = {name: [] for name in draft.hosts}
+    for name in sorted(rank, key=rank.__getitem__):
+        if draft.groups[name].variables or draft.groups[name].file_variables:
+            for host in members[name]:
+                lineages[host].append(name)
+
+    maker = HostMaker(draft.folder)
+    # Hosts in the same groups share one copy of what they inherit.
+    inherited: dict[tuple[str, ...], tuple[Variables, dict[str, Any]]] = {}
+    hosts = []
+    for name, own in draft.hosts.items():
+        lineage = tuple(lineages[name])
+        if lineage not in inherited:
+            merged = _inherit(lineage, draft)
+            inherited[lineage] = _used(merged), _values(merged)
+        used, values = inherited[lineage]
+        hosts.append(maker.host(name, used | _used(own), ChainMap(_values(own), values)))
+    return Inventory(
+        tuple(hosts), members, draft.source, " + ".join(draft.dialects), _bounded(draft.warnings)
+    )
+
+
+def _inherit(lineage: tuple[str, ...], draft: Draft) -> Variables:
+    """Anything in group_vars/, even for `all`, beats any group variable in the inventory itself."""
+    layers = [draft.groups[name].variables for name in lineage] + [
+        draft.groups[name].file_variables for name in lineage
+    ]
+    draft.spend(sum(map(len, layers)))
+    return {key: variable for layer in layers for key, variable in layer.items()}
+
+
+def _used(variables: Variables) -> Variables:
+    return {key: variable for key, variable in variables.items() if key in USED}
+
+
+def _values(variables: Variables) -> dict[str, Any]:
+    return {key: variable.value for key, variable in variables.items()}
+
+
+def _bounded(warnings: list[str]) -> tuple[str, ...]:
+    distinct = list(dict.fromkeys(warnings))
+    more = len(distinct) - _MAX_WARNINGS
+    return (*distinct[:_MAX_WARNINGS], f"and {more:,} more warnings") if more > 0 else tuple(distinct)

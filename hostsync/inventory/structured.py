@@ -1,0 +1,227 @@
+"""Inventories in YAML or JSON: Ansible's groups, `ansible-inventory --list`, and simple lists of hosts."""
+
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.inventory.draft import Draft, Group, Place, Variable, Variables
+from hostsync.inventory.hostlist import read_host_list
+from hostsync.inventory.lines import Line
+from hostsync.inventory.names import parse_pattern
+from hostsync.inventory.ranges import split_list
+from hostsync.text import suggestion
+from hostsync.yamlfile import YamlList, YamlMapping
+
+_SECTIONS = ("hosts", "children", "vars")
+_NAME_KEYS = ("name", "host", "hostname", "address", "ip", "ansible_host")
+# The plain words of a simple list. In Ansible's own format they are ordinary variables.
+_PLAIN_WORDS = {
+    **dict.fromkeys(("host", "hostname", "address", "ip"), "ansible_host"),
+    **dict.fromkeys(("user", "username"), "ansible_user"),
+    **dict.fromkeys(("identity", "identity_file", "key", "key_file"), "ansible_ssh_private_key_file"),
+    "port": "ansible_port",
+    "password": "ansible_password",
+}
+
+
+def read_structured(document: Any, source: str, draft: Draft) -> str:
+    """Fill in the draft, and return the name of the dialect."""
+    reader = _Reader(source, draft)
+    if isinstance(document, YamlList):
+        reader.simple_list(document)
+        return "YAML list"
+    if not isinstance(document, YamlMapping):
+        raise Place(source).error(
+            "expected groups or a list of hosts", "see inventory/prod.yaml for an example"
+        )
+    if isinstance(document.get("plugin"), str):
+        raise not_static(source, "configures an inventory plugin")
+    hosts = document.get("hosts")
+    if hosts is not None and not (isinstance(hosts, dict) and set(hosts) <= set(_SECTIONS)):
+        reader.simple_mapping(document)
+        return "YAML list"
+    reader.top_groups(document)
+    return "Ansible YAML" if document.line else "Ansible JSON"
+
+
+def not_static(source: str, reason: str) -> UsageError:
+    remedy = f"save its hosts first: ansible-inventory -i {source} --list > hosts.json"
+    return UsageError(f"{source} {reason}, which hostsync does not run", remedy)
+
+
+def variables_of(mapping: YamlMapping, source: str) -> Variables:
+    return {
+        key: Variable(value, mapping.text_of(key), Place(source, mapping.line_of(key)))
+        for key, value in mapping.items()
+    }
+
+
+class _Reader:
+    def __init__(self, source: str, draft: Draft) -> None:
+        self.source = source
+        self.draft = draft
+
+    def place(self, container: YamlMapping | YamlList, key: Any) -> Place:
+        return Place(self.source, container.line_of(key))
+
+    def top_groups(self, document: YamlMapping) -> None:
+        # JSON has its groups sorted by name, but `all` lists them in the order that they were written.
+        everything = document.get("all")
+        listed = everything.get("children") if isinstance(everything, dict) else None
+        first = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+        for name in dict.fromkeys([*first, *document]):
+            if name != "_meta" and name in document:
+                self.group(document, name)
+        meta = document.get("_meta")
+        hostvars = meta.get("hostvars") if isinstance(meta, dict) else None
+        if isinstance(hostvars, YamlMapping):
+            for name in hostvars.keys() & self.draft.hosts.keys():
+                self.draft.hosts[name].update(self.variables(hostvars, name))
+
+    def group(self, parent: YamlMapping, name: str) -> None:
+        body, place = parent[name], self.place(parent, name)
+        if not isinstance(body, dict | list | None):
+            self.draft.warnings.append(f"{place}: {name[:80]!r} is not a group, and is skipped")
+            return
+        with place.blamed():
+            group = self.draft.group(name, place)
+            self.draft.spend(1)
+        if isinstance(body, YamlList):
+            self.hosts(parent, name, group)
+        elif isinstance(body, YamlMapping):
+            self.sections(body, name, group)
+
+    def sections(self, body: YamlMapping, name: str, group: Group) -> None:
+        for key in body:
+            if key == "hosts":
+                self.hosts(body, key, group)
+            elif key == "vars":
+                group.variables.update(self.variables(body, key))
+            elif key == "children":
+                self.children(body, group)
+            else:
+                self.stray_key(body, key, name)
+
+    def stray_key(self, body: YamlMapping, key: str, name: str) -> None:
+        """Ansible skips these with a warning. A misspelt section would lose hosts or logins, so it stops us."""
+        place, message = self.place(body, key), f"group {name!r} has the unknown key {key[:80]!r}"
+        nearest = suggestion(key, set(_SECTIONS) - set(body))
+        if nearest.endswith("?"):
+            raise place.error(message, nearest)
+        self.draft.warnings.append(
+            f"{place}: {message}, which is skipped; indent it under hosts, children or vars"
+        )
+
+    def children(self, body: YamlMapping, group: Group) -> None:
+        children = body["children"]
+        if isinstance(children, YamlMapping):
+            for name in children:
+                self.group(children, name)
+                if name in self.draft.groups:
+                    group.children[name] = None
+            return
+        for name, place in self.texts(body, "children"):
+            with place.blamed():
+                self.draft.group(name, place)
+                self.draft.spend(1)
+            group.children[name] = None
+
+    def texts(self, parent: YamlMapping, key: str) -> list[tuple[str, Place]]:
+        """A list of names, one name, or nothing."""
+        items = parent[key]
+        if not isinstance(items, YamlList):
+            return [] if items is None else [(parent.text_of(key) or "", self.place(parent, key))]
+        return [(items.text_of(index) or "", self.place(items, index)) for index in range(len(items))]
+
+    def variables(self, parent: YamlMapping, key: str) -> Variables:
+        mapping, place = parent[key], self.place(parent, key)
+        if mapping is None:
+            return {}
+        if not isinstance(mapping, YamlMapping):
+            raise place.error(
+                f"{key[:80]!r} must hold variables", "write NAME: VALUE on indented lines below it"
+            )
+        with place.blamed():
+            self.draft.spend(len(mapping))
+        return variables_of(mapping, self.source)
+
+    def hosts(self, parent: YamlMapping, key: str, group: Group, *, plain_words: bool = False) -> None:
+        hosts = parent[key]
+        if isinstance(hosts, YamlMapping):
+            for name in hosts:
+                variables = self.variables(hosts, name)
+                self.add(
+                    group, name, _translated(variables) if plain_words else variables, self.place(hosts, name)
+                )
+        elif isinstance(hosts, YamlList):
+            for index in range(len(hosts)):
+                self.item(hosts, index, group)
+        elif hosts is not None:
+            self.add(group, parent.text_of(key) or "", {}, self.place(parent, key))
+
+    def item(self, items: YamlList, index: int, group: Group) -> None:
+        """`- gpu1`, `- {name: gpu1, user: u}` or `- gpu1: {user: u}`."""
+        item, place = items[index], self.place(items, index)
+        if isinstance(item, list):
+            raise place.error("expected a host, not a list", "put quotes around a name that starts with [")
+        if not isinstance(item, YamlMapping):
+            self.add(group, items.text_of(index) or "", {}, place)
+            return
+        if "hosts" in item:
+            raise place.error(
+                "this looks like a playbook or a list of groups", "write groups as NAME: {hosts: [...]}"
+            )
+        name_key = next((key for key in _NAME_KEYS if key in item and item.text_of(key)), None)
+        if name_key:
+            variables = variables_of(item, self.source)
+            self.add(group, variables.pop(name_key).text or "", _translated(variables), place)
+        elif len(item) == 1:
+            [name] = item
+            self.add(group, name, _translated(self.variables(item, name)), place)
+        else:
+            raise place.error("this host has no name", "add name: HOST")
+
+    def add(self, group: Group, text: str, variables: Variables, place: Place) -> None:
+        try:
+            patterns = split_list(text)
+            if "-" in patterns:
+                raise UsageError("several list items ran together", "indent every - alike")
+            for pattern in patterns:
+                self.draft.add_hosts(group, parse_pattern(pattern), variables, place)
+        except UsageError as error:
+            raise place.error(error.message, error.remedy) from None
+
+    def simple_list(self, items: YamlList) -> None:
+        """A list of bare names follows the rules of a plain host list, so `n1:8` and `n1 slots=8` work."""
+        if any(isinstance(item, dict | list) for item in items):
+            for index in range(len(items)):
+                self.item(items, index, self.draft.groups["ungrouped"])
+        else:
+            lines = (
+                Line(self.place(items, index), items.text_of(index) or "") for index in range(len(items))
+            )
+            read_host_list(lines, self.draft, count_repeats=False)
+
+    def simple_mapping(self, document: YamlMapping) -> None:
+        """`hosts:` at the top, with settings for all of them, and perhaps groups, beside it."""
+        everything = self.draft.groups["all"]
+        for key, value in document.items():
+            if key == "hosts" and isinstance(value, YamlList):
+                self.simple_list(value)
+            elif key == "hosts":
+                self.hosts(document, key, everything, plain_words=True)
+            elif key in ("vars", "defaults"):
+                everything.variables.update(_translated(self.variables(document, key)))
+            elif key in ("groups", "children") and isinstance(value, YamlMapping):
+                for name in value:
+                    self.group(value, name)
+            elif isinstance(value, dict) and value and set(value) <= set(_SECTIONS):
+                self.group(document, key)
+            else:
+                variable = Variable(value, document.text_of(key), self.place(document, key))
+                everything.variables.update(_translated({key: variable}))
+
+
+def _translated(variables: Variables) -> Variables:
+    return {
+        _PLAIN_WORDS[key]: variable for key, variable in variables.items() if key in _PLAIN_WORDS
+    } | variables
