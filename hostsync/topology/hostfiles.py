@@ -1,10 +1,11 @@
 """Hostfile writers: pure functions from hosts to text."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
+from hostsync.inventory.ranges import fold
 from hostsync.topology.layout import Layout
 
 
@@ -78,30 +79,8 @@ def slurm_block(layout: Layout) -> str:
 
 def slurm_hostlist(names: Iterable[str]) -> str:
     """Fold names without reordering them, and only on a last number, which every Slurm can read."""
-    runs: list[tuple[str, list[str]]] = []
-    for name in names:
-        stem = name.rstrip("0123456789")
-        number = name[len(stem) :]
-        if not stem or not number or len(number) > 9 or re.fullmatch(r"[\d.]+", name):
-            runs.append((name, []))
-        elif runs and runs[-1][0] == stem and runs[-1][1]:
-            runs[-1][1].append(number)
-        else:
-            runs.append((stem, [number]))
-    return ",".join(
-        f"{stem}[{_spans(numbers)}]" if len(numbers) > 1 else stem + "".join(numbers)
-        for stem, numbers in runs
-    )
-
-
-def _spans(numbers: Sequence[str]) -> str:
-    spans: list[list[str]] = []
-    for number in numbers:
-        if spans and number == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
-            spans[-1][1] = number
-        else:
-            spans.append([number, number])
-    return ",".join(first if first == last else f"{first}-{last}" for first, last in spans)
+    runs = groupby(names, key=lambda name: name.rstrip("0123456789") if name[0].isalpha() else name)
+    return ",".join(fold(run) for _, run in runs)
 
 
 def _unplaced_comment(layout: Layout) -> list[str]:

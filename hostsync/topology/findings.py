@@ -1,0 +1,123 @@
+"""What is wrong with one host's cabling."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from hostsync.text import first_few
+from hostsync.topology.fabric import Port, guid_text
+from hostsync.topology.norms import Norm, Ports
+
+Kind = Literal[
+    "port-down",
+    "port-missing",
+    "miscabled",
+    "slow-link",
+    "duplicate-guid",
+    "no-infiniband",
+    "not-listed",
+    "tie",
+]
+Labels = Mapping[str, str]
+
+
+class Finding(NamedTuple):
+    """The message leaves the host out, so that one fault on many hosts is shown once."""
+
+    host: str
+    kind: Kind
+    message: str
+    device: str = ""
+    guid: int = 0
+    actual_leaf: str = ""
+    expected_leaf: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {**self._asdict(), "guid": guid_text(self.guid) if self.guid else ""}
+        return {key: value or None for key, value in fields.items()}
+
+
+def placed_findings(host: str, ports: Ports, norm: Norm, labels: Labels) -> Iterator[Finding]:
+    own = Counter(port.leaf for port in ports if port.leaf)
+    lacking = list((norm.leaves - own).elements())
+    surplus = own - norm.leaves
+    rails = norm.rails_of(ports)
+    absent = norm.port_count - len(ports)
+    # With half of the hosts on one leaf and half on another, nothing says which half is wrong.
+    split = absent <= 0 and not surplus and all(port.leaf for port in ports)
+
+    def take_lacking(port: Port, rail: str) -> str:
+        by_name = (leaf for leaf in lacking if port.device and norm.devices[leaf] == port.device)
+        leaf = rail if rail in lacking else next(by_name, lacking[0] if lacking else "")
+        if leaf:
+            lacking.remove(leaf)
+        return leaf
+
+    for port, rail in zip(ports, rails, strict=True):
+        if not port.leaf or port.down:
+            yield _unlinked(host, port, labels.get(port.leaf or take_lacking(port, rail), ""))
+            continue
+        if rail and rail != port.leaf:
+            yield _miscabled(host, port, take_lacking(port, rail) if rail in lacking else rail, labels)
+        elif not rail and surplus[port.leaf] and (lacking or port.leaf not in norm.owned):
+            surplus[port.leaf] -= 1
+            yield _miscabled(host, port, take_lacking(port, rail), labels)
+        elif rail and surplus[port.leaf] and port.leaf not in norm.owned | norm.leaves.keys():
+            yield _miscabled(host, port, "", labels)
+        elif split and lacking and not rail and port.leaf in norm.disputed:
+            yield _miscabled(host, port, take_lacking(port, rail), labels)
+        if 0 < port.gbps < norm.gbps[port.leaf]:
+            leaf = labels[port.leaf]
+            speeds = f"{port.gbps:g} Gb/s on {leaf}; its peers have {norm.gbps[port.leaf]:g}"
+            yield Finding(
+                host, "slow-link", f"{port.name} runs at {speeds}", port.device, port.guid, leaf, leaf
+            )
+    yield from _absent(host, ports, lacking[: max(absent, 0)], norm, labels)
+
+
+def unplaced_findings(host: str, ports: Ports, labels: Labels, infiniband: bool) -> Iterator[Finding]:
+    if not ports and infiniband:
+        yield Finding(host, "no-infiniband", "has no InfiniBand port")
+    elif not ports:
+        yield Finding(host, "not-listed", "is not in the topology")
+    if leaves := sorted({labels[port.leaf] for port in ports if port.leaf}):
+        message = f"has as many links to one torset as to another, on {first_few(leaves, 8)}"
+        yield Finding(host, "tie", message, actual_leaf=",".join(leaves))
+    for port in ports:
+        if not port.leaf or port.down:
+            yield _unlinked(host, port, labels.get(port.leaf, ""))
+
+
+def _unlinked(host: str, port: Port, expected: str) -> Finding:
+    kind: Kind
+    if port.duplicate:
+        kind, fault = "duplicate-guid", f"has the same GUID as {port.duplicate}"
+    elif port.state.startswith(("INIT", "ARMED")):
+        kind, fault = "port-down", "has a link that no subnet manager has activated"
+    elif port.down:
+        kind, fault = "port-down", "is down"
+    else:
+        kind, fault = "port-missing", "is missing from the fabric"
+    message = f"{port.name} {fault}" + (f"; expected on {expected}" if expected else "")
+    return Finding(host, kind, message, port.device, port.guid, "", expected)
+
+
+def _miscabled(host: str, port: Port, expected: str, labels: Labels) -> Finding:
+    actual, expected = labels[port.leaf], labels.get(expected, "")
+    message = f"{port.name} is on {actual}" + (
+        f"; expected on {expected}" if expected else ", in another torset"
+    )
+    return Finding(host, "miscabled", message, port.device, port.guid, actual, expected)
+
+
+def _absent(host: str, ports: Ports, leaves: list[str], norm: Norm, labels: Labels) -> Iterator[Finding]:
+    """Links for which the host shows no port at all: a dead adapter, or a down port in a saved dump."""
+    if len(leaves) > len(ports):
+        message = f"has only {len(ports)} of the {norm.port_count} ports that its torset's hosts have"
+        yield Finding(host, "port-missing", message, expected_leaf=",".join(labels[leaf] for leaf in leaves))
+        return
+    present = {port.device for port in ports}
+    for leaf in leaves:
+        device = "" if norm.devices[leaf] in present else norm.devices[leaf]
+        message = f"{device or 'a port'} is missing from the fabric; expected on {labels[leaf]}"
+        yield Finding(host, "port-missing", message, device, expected_leaf=labels[leaf])

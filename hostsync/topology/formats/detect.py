@@ -1,0 +1,39 @@
+"""Tell the formats apart by their contents."""
+
+from hostsync.errors import UsageError
+from hostsync.topology.fabric import Fabric
+from hostsync.topology.formats import ibnetdiscover, nvlink, switches
+from hostsync.topology.formats.aws import parse_aws
+
+_KNOWN = (
+    "give the output of ibnetdiscover, sharp_cmd or aws ec2 describe-instance-topology, "
+    "a Slurm topology.conf, or 'host: ClusterUUID CliqueId' lines"
+)
+
+
+def parse_fabric(text: str, source: str) -> Fabric:
+    if ibnetdiscover.SIGNATURE.search(text):
+        fabric = ibnetdiscover.parse_ibnetdiscover(text, source)
+    elif switches.SIGNATURE.search(text):
+        fabric = switches.parse_switches(text, source)
+    elif text.lstrip()[:1] in ("{", "["):
+        fabric = parse_aws(text, source)
+    elif "NVSMI LOG" in text or "Port GUID" in text:
+        remedy = "torsets asks the hosts for this itself, and --guids-file takes `pdsh ibstat` output"
+        raise UsageError(f"{source} describes a host's own devices, not the fabric", remedy)
+    elif nvlink.SIGNATURE.search(text):
+        fabric = nvlink.parse_domain_list(text, source)
+    else:
+        raise UsageError(
+            f"{source} is {'in no format that torsets reads' if text.strip() else 'empty'}", _KNOWN
+        )
+    if not fabric.links:
+        raise UsageError(f"{source} shows no host on any switch", "check that it is whole, or make it again")
+    return fabric
+
+
+def write_fabric(fabric: Fabric) -> str:
+    """Text that `parse_fabric` reads back, and that is the same whatever order the input had."""
+    if fabric.kind == "ibnetdiscover":
+        return ibnetdiscover.write_ibnetdiscover(fabric)
+    return switches.write_switches(fabric)

@@ -1,0 +1,105 @@
+"""Group hosts into torsets by the majority of their links, so that no one cable decides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hostsync.errors import UsageError
+from hostsync.inventory.ranges import natural_key
+from hostsync.topology.unionfind import UnionFind
+
+Leaves = Mapping[str, Sequence[str]]
+
+# Far more than any real switch allows: each would be a host that is cabled like no other.
+MAX_COMPARISONS_PER_HOST = 300
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Torsets and their hosts are in natural order. `tied` hosts fit two torsets equally well."""
+
+    torsets: list[list[str]]
+    tied: list[str]
+
+
+def group_hosts(leaves: Leaves) -> Grouping:
+    """`leaves` has one entry for each cabled port of a host. Hosts with none are left out."""
+    rank = {host: index for index, host in enumerate(sorted(leaves, key=natural_key))}
+    groups = _majority_groups({host: leaves[host] for host in rank if leaves[host]})
+    groups.sort(key=lambda group: (-len(group), -len(leaves[group[0]]), min(map(rank.__getitem__, group))))
+    torsets, owner, leftovers = _found_torsets(groups, leaves)
+    tied = []
+    for host in leftovers:
+        votes = Counter(owner[leaf] for leaf in leaves[host] if leaf in owner).most_common(2)
+        if len(votes) == 1 or (votes and votes[0][1] > votes[1][1]):
+            torsets[votes[0][0]].append(host)
+        else:
+            tied.append(host)
+    ordered = [sorted(hosts, key=rank.__getitem__) for hosts in torsets]
+    return Grouping(sorted(ordered, key=lambda hosts: rank[hosts[0]]), sorted(tied, key=rank.__getitem__))
+
+
+def _majority_groups(leaves: Leaves) -> list[list[str]]:
+    """Join two hosts when they share more than half the links of the one that has more."""
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for host, own in leaves.items():
+        alike[tuple(sorted(own))].append(host)
+    # A second port on one leaf is a link of its own.
+    links = [{(leaf, n) for leaf, count in Counter(own).items() for n in range(count)} for own in alike]
+    frequency = Counter(link for own in links for link in own)
+    sets: UnionFind[int] = UnionFind()
+    earlier: dict[tuple[str, int], list[int]] = defaultdict(list)
+    allowance = MAX_COMPARISONS_PER_HOST * max(len(leaves), 3000)
+    for index, own in enumerate(links):
+        # Two hosts that share a majority must share a link in the rarer half of each one's links.
+        rarest = sorted(own, key=lambda link: (frequency[link], link))[: (len(own) + 1) // 2]
+        allowance -= sum(len(earlier[link]) for link in rarest)
+        if allowance < 0:
+            raise UsageError("the hosts' leaves overlap like no real fabric's", "check the topology file")
+        for other in {other for link in rarest for other in earlier[link]}:
+            if 2 * len(own & links[other]) > max(len(own), len(links[other])):
+                sets.join(index, other)
+        for link in rarest:
+            earlier[link].append(index)
+    groups = defaultdict(list)
+    for index, hosts in enumerate(alike.values()):
+        groups[sets.find(index)] += hosts
+    return list(groups.values())
+
+
+def _found_torsets(
+    groups: list[list[str]], leaves: Leaves
+) -> tuple[list[list[str]], dict[str, int], list[str]]:
+    """Largest group first, each becomes a torset unless its leaves are mostly an earlier torset's.
+
+    Returns the torsets, the torset that holds each leaf, and the hosts that are left over.
+    """
+    ports = [Counter(leaf for host in group for leaf in leaves[host]) for group in groups]
+    crowded = {leaf for own in ports for leaf, count in own.items() if count > 1}
+    torsets: list[list[str]] = []
+    held: list[set[str]] = []
+    owner: dict[str, int] = {}
+    leftovers: list[str] = []
+    for group, own in zip(groups, ports, strict=True):
+        usual = {leaf for leaf, count in own.items() if 2 * count > len(group)}
+        rivals = {owner[leaf] for leaf in own if leaf in owner}
+        balance = sum(-count if leaf in owner else count for leaf, count in own.items())
+        if len(rivals) == 1 and held[min(rivals)] <= usual:
+            # The larger group is the damaged one: it has some of these leaves and no others.
+            index = min(rivals)
+        elif balance > 0 or (balance == 0 and len(group) > 1):
+            index = len(torsets)
+            torsets.append([])
+            held.append(set())
+        else:
+            leftovers += group
+            continue
+        torsets[index] += group
+        for leaf in usual:
+            if leaf not in owner and (own[leaf] > 1 or leaf not in crowded):
+                owner[leaf] = index
+                held[index].add(leaf)
+    for index, hosts in enumerate(torsets):
+        for leaf in {leaf for host in hosts for leaf in leaves[host]}:
+            owner.setdefault(leaf, index)
+    return torsets, owner, leftovers
