@@ -37,7 +37,7 @@ class Transferred:
 
 @dataclass(frozen=True)
 class OutputLine:
-    """A line that a command printed, to be shown at once. `label` is a host or a rank."""
+    """One or more whole lines that a command printed, to be shown at once. `label` is a host or a rank."""
 
     label: str
     text: str

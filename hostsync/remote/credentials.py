@@ -84,3 +84,13 @@ class Credentials:
             if prompt not in self._passphrases or (rejected and self._passphrases[prompt] == rejected):
                 self._passphrases[prompt] = self.ask(prompt, cancel)
             return self._passphrases[prompt]
+
+
+_taken_password: str | None = None
+
+
+def take_password() -> str | None:
+    """HOSTSYNC_PASSWORD, moved out of the environment so that no child inherits it."""
+    global _taken_password
+    _taken_password = os.environ.pop("HOSTSYNC_PASSWORD", _taken_password)
+    return _taken_password or None

@@ -35,8 +35,7 @@ class Destination:
 
 
 def config_flags(settings: Settings) -> tuple[str, ...]:
-    path = settings.ssh_config or os.environ.get("HOSTSYNC_SSH_CONFIG")
-    return ("-F", os.path.abspath(os.path.expanduser(path))) if path else ()
+    return ("-F", settings.ssh_config_path) if settings.ssh_config_path else ()
 
 
 def _spell_out_jumps(flags: Sequence[str]) -> tuple[str, ...]:

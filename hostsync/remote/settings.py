@@ -1,5 +1,6 @@
 """The flags that all tasks share."""
 
+import os
 from dataclasses import dataclass
 
 from hostsync.options import option
@@ -23,3 +24,8 @@ class Settings:
     probe_timeout: float = option(30, "Seconds to wait for a host to answer a probe.", minimum=0.001)
     stall_timeout: float = option(120, "Seconds that a transfer may stand still.", minimum=0.001)
     dry_run: bool = option(False, "Connect and read, show the plan, and change nothing.")
+
+    @property
+    def ssh_config_path(self) -> str | None:
+        path = self.ssh_config or os.environ.get("HOSTSYNC_SSH_CONFIG")
+        return os.path.abspath(os.path.expanduser(path)) if path else None

@@ -1,0 +1,1 @@
+"""One-off work on every host: a command, or files fetched back."""

@@ -1,0 +1,45 @@
+"""The `hostsync` command: the same tasks as `invoke`, from any folder."""
+
+import sys
+from pathlib import Path
+
+from invoke.collection import Collection
+from invoke.exceptions import Exit
+from invoke.program import Program
+
+from hostsync import tasks
+from hostsync.errors import UsageError
+
+
+class Hostsync(Program):
+    def update_config(self, merge: bool = True) -> None:
+        """A program with tasks of its own does not read the folder's invoke.yaml unasked."""
+        self.config.set_project_location(Path.cwd())
+        for path in (Path("invoke.yaml"), Path("invoke.yml")):
+            if path.exists():
+                self.config._set(_project=_read_config(path), _project_found=True)
+                break
+        super().update_config(merge)
+
+    def print_version(self) -> None:
+        from importlib.metadata import version
+
+        print(f"hostsync {version('hostsync')}")
+
+
+def _read_config(path: Path) -> dict[str, object]:
+    from hostsync.yamlfile import load_yaml
+
+    try:
+        config = load_yaml(path, what="configuration") or {}
+        if not isinstance(config, dict):
+            raise UsageError(f"{path} must hold a mapping", "put the defaults under `hostsync:`")
+    except UsageError as error:
+        raise Exit(f"error: {error}", code=1) from None
+    return {"hostsync": config.get("hostsync") or {}}
+
+
+def main() -> None:
+    program = Hostsync(name="hostsync", binary="hostsync", binary_names=["hostsync"])
+    program.namespace = Collection.from_module(tasks)
+    program.run(sys.argv)

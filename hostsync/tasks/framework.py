@@ -1,0 +1,68 @@
+"""Turning a function and an options dataclass into an Invoke task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from invoke.context import Context
+from invoke.parser import Argument
+from invoke.tasks import Task
+
+from hostsync.options import specs
+from hostsync.remote.settings import Settings
+from hostsync.tasks.flags import TASK_FLAGS, CommonOptions, argument
+
+if TYPE_CHECKING:
+    from hostsync.outcome import Outcomes
+    from hostsync.tasks.session import Session as Session
+
+Options = TypeVar("Options")
+HostsRule = Literal["required", "optional", "none", "standing"]
+
+
+def __getattr__(name: str) -> Any:
+    """Session is loaded on demand, since listing the tasks has no need of it."""
+    if name != "Session":
+        raise AttributeError(name)
+    from hostsync.tasks.session import Session
+
+    return Session
+
+
+class OperationTask(Task[Any]):
+    """`hosts="standing"` is teardown's rule for finding hosts. `log` is kept even without --log-dir."""
+
+    def __init__(
+        self,
+        work: Callable[[Session, Any], Outcomes],
+        options_class: type,
+        name: str | None,
+        hosts: HostsRule,
+        log: str | None,
+    ) -> None:
+        def body(context: Context, **passed: Any) -> Outcomes:
+            from hostsync.tasks.conduct import conduct
+
+            return conduct(self, context, passed)
+
+        body.__doc__, body.__name__ = work.__doc__, name or work.__name__
+        super().__init__(body, positional=[], auto_shortflags=False)
+        self.work = work
+        self.options_class = options_class
+        self.hosts_rule = hosts
+        self.log = log
+        self.flags = TASK_FLAGS[self.name] = specs(CommonOptions) | specs(Settings) | specs(options_class)
+
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        return [argument(spec) for spec in self.flags.values()]
+
+
+def operation_task(
+    options_class: type[Options],
+    *,
+    name: str | None = None,
+    hosts: HostsRule = "required",
+    log: str | None = None,
+) -> Callable[[Callable[[Session, Options], Outcomes]], OperationTask]:
+    return lambda work: OperationTask(work, options_class, name, hosts, log)
