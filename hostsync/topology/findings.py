@@ -112,12 +112,13 @@ def _miscabled(host: str, port: Port, expected: str, labels: Labels) -> Finding:
 
 def _absent(host: str, ports: Ports, leaves: list[str], norm: Norm, labels: Labels) -> Iterator[Finding]:
     """Links for which the host shows no port at all: a dead adapter, or a down port in a saved dump."""
-    if len(leaves) > len(ports):
+    if len(leaves) >= max(len(ports), 2):
         message = f"has only {len(ports)} of the {norm.port_count} ports that its torset's hosts have"
         yield Finding(host, "port-missing", message, expected_leaf=",".join(labels[leaf] for leaf in leaves))
         return
     present = {port.device for port in ports}
+    named_alike = bool(leaves) and present <= set(norm.devices.values())
     for leaf in leaves:
-        device = "" if norm.devices[leaf] in present else norm.devices[leaf]
+        device = norm.devices[leaf] if named_alike and norm.devices[leaf] not in present else ""
         message = f"{device or 'a port'} is missing from the fabric; expected on {labels[leaf]}"
         yield Finding(host, "port-missing", message, device, expected_leaf=labels[leaf])

@@ -34,7 +34,7 @@ class SourceOptions:
     sharp_cmd_path: str | None = option(None, "sharp_cmd or its HPC-X folder, here or on the hosts.")
     ibnetdiscover_path: str | None = option(None, "ibnetdiscover on the hosts, if it is not on their PATH.")
     devices: tuple[str, ...] = option(
-        (), "Adapters that count, such as 'mlx5_[0-7]' or 'mlx5_ib*'. '!mlx5_8' leaves one out."
+        (), "Adapters that count, such as 'mlx5_[0-7]' or 'mlx5_ib*'. '!mlx5_8' leaves one out.", commas=False
     )
     offline: bool = option(False, "Contact no host; --hosts only filters what the files say.")
 

@@ -5,6 +5,8 @@ from hostsync.topology.fabric import Fabric
 from hostsync.topology.formats import ibnetdiscover, nvlink, switches
 from hostsync.topology.formats.aws import parse_aws
 
+MAX_BYTES = 128_000_000
+
 _KNOWN = (
     "give the output of ibnetdiscover, sharp_cmd or aws ec2 describe-instance-topology, "
     "a Slurm topology.conf, or 'host: ClusterUUID CliqueId' lines"

@@ -1,0 +1,49 @@
+"""`hostfile --validate`: check a rank table that already exists."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.outcome import Outcomes
+from hostsync.text import plural
+from hostsync.textfile import read_text
+from hostsync.topology.hccl.rules import Broken, broken_rules
+
+SHOWN_PER_RULE = 5
+
+
+def validate(path: str) -> Outcomes:
+    broken: list[Broken] = []
+
+    def noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                broken.append(Broken("structure", f"an object has the key {key[:64]!r} {count} times"))
+        return dict(pairs)
+
+    text = read_text(path, what="rank table")
+    remedy = "a rank table is plain JSON, with no comments or trailing commas"
+    try:
+        table = json.loads(text, object_pairs_hook=noting_repeats)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}: bad JSON: {error.msg}", remedy) from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{path} is nested too deeply, or holds a huge number", remedy) from None
+    broken += broken_rules(table)
+    data = {"valid": not broken, "broken_rules": [rule._asdict() for rule in broken]}
+    if broken:
+        return Outcomes(data=data, problems=_summary(broken))
+    servers = table["server_list"]
+    size = f"{plural(len(servers), 'server')}, {plural(sum(len(s['device']) for s in servers), 'rank')}"
+    return Outcomes(data=data, notes=[f"{path} is a valid rank table {table['version']}: {size}"])
+
+
+def _summary(broken: list[Broken]) -> list[str]:
+    """One slip repeated on every device must not hide the other rules."""
+    lines = []
+    for rule, count in Counter(each.rule for each in broken).items():
+        lines += [each.message for each in broken if each.rule == rule][:SHOWN_PER_RULE]
+        if count > SHOWN_PER_RULE:
+            lines.append(f"and {count - SHOWN_PER_RULE:,} more about {rule} (--json lists them)")
+    return lines

@@ -1,0 +1,95 @@
+"""Find the fabric by asking the hosts: ibnetdiscover, then sharp_cmd, then NVLink."""
+
+from collections.abc import Mapping
+
+from hostsync.errors import UsageError
+from hostsync.outcome import Outcome
+from hostsync.remote.fleet import Fleet
+from hostsync.text import first_few
+from hostsync.topology.fabric import Wiring
+from hostsync.topology.options import SourceOptions
+from hostsync.topology.sources.evidence import Evidence, NoFabric
+from hostsync.topology.sources.facts import Facts, ask_hosts
+from hostsync.topology.sources.ibnetdiscover import scan_with_ibnetdiscover
+from hostsync.topology.sources.nvlink import nvlink_evidence
+from hostsync.topology.sources.saved import read_guids
+from hostsync.topology.sources.sharp import controller_starts, scan_with_sharp
+from hostsync.topology.sources.subnets import Scan, Start
+from hostsync.topology.wiring import chosen_devices
+
+SUPPLY = (
+    "install infiniband-diags on a host, or give --sharp-cmd-path or --topology-file, "
+    "or set a `torset` variable on each host in the inventory"
+)
+
+
+def live_evidence(fleet: Fleet, options: SourceOptions) -> Evidence:
+    order = _order(options)
+    tried: list[str] = []
+    failures: Mapping[str, Outcome] = {}
+    broke = False
+    if order != ["nvlink"]:
+        listed = None if options.guids_file is None else read_guids(fleet, options.guids_file)
+        if listed and order == ["sharp"]:
+            scan = scan_with_sharp(fleet, controller_starts(fleet, options, listed), listed)
+            if scan.fabric:
+                return Evidence("sharp_cmd on the controller", scan.fabric, listed)
+        answers = ask_hosts(fleet, options)
+        failures = answers.failures
+        ports = listed or {name: facts.ports for name, facts in answers.values.items()}
+        for tool in (tool for tool in order if tool != "nvlink"):
+            label = "sharp_cmd" if tool == "sharp" else tool
+            scan = _scan(fleet, options, label, answers.values, ports)
+            if scan.fabric:
+                return Evidence(f"{label} on {first_few(scan.hosts, 2)}", scan.fabric, ports, failures)
+            broke = broke or bool(scan.errors)
+            tried += scan.errors or [f"{label}: {_why_not(options, tool, ports)}"]
+    # A working InfiniBand fabric that could not be read must not turn into NVLink domains unasked.
+    if "nvlink" in order and not broke:
+        found = nvlink_evidence(fleet.subset(name for name in fleet.names if name not in failures))
+        failures = {**failures, **found.failures}
+        if found.ports:
+            return Evidence(found.source, found.fabric, found.ports, failures)
+        tried.append("nvidia-smi: no host is in an NVLink domain")
+    if options.source == "auto" and len(order) > 1:
+        tried.append("inventory: no host has a torset variable")
+    if failures and len(failures) == len(fleet.hosts):
+        raise NoFabric("no host answered, so the fabric is unknown", "", failures)
+    message = "found no source for the fabric. Tried:" + "".join(f"\n  {line}" for line in tried)
+    raise NoFabric(message, SUPPLY, failures) if broke or failures else UsageError(message, SUPPLY)
+
+
+def _order(options: SourceOptions) -> list[str]:
+    if options.source != "auto":
+        return [options.source]
+    named = {"sharp": options.sharp_cmd_path, "ibnetdiscover": options.ibnetdiscover_path}
+    return [tool for tool, path in named.items() if path] or ["ibnetdiscover", "sharp", "nvlink"]
+
+
+def _scan(fleet: Fleet, options: SourceOptions, tool: str, facts: Mapping[str, Facts], ports: Wiring) -> Scan:
+    own = {name: found.ports for name, found in facts.items()}
+    if any(own.values()):
+        own = dict(chosen_devices(own, options.devices))
+    starts = [
+        Start(host, port, path)
+        for host in fleet.hosts
+        if host.name in facts and (path := getattr(facts[host.name], tool))
+        for port in own[host.name]
+        if port.state != "DOWN"
+    ]
+    if tool == "ibnetdiscover":
+        return scan_with_ibnetdiscover(fleet, starts)
+    if not any(ports.values()):
+        return Scan(None, [], [])
+    wanted = ports if options.guids_file else own
+    return scan_with_sharp(fleet, [*controller_starts(fleet, options, wanted), *starts], wanted)
+
+
+def _why_not(options: SourceOptions, tool: str, ports: Wiring) -> str:
+    if not any(ports.values()):
+        return "no host has an InfiniBand port"
+    if all(port.state == "DOWN" for own in ports.values() for port in own):
+        return "every InfiniBand port is down"
+    path = options.sharp_cmd_path if tool == "sharp" else options.ibnetdiscover_path
+    where = "the controller or any host" if tool == "sharp" else "any host"
+    return f"not found{f' at {path}' if path else ''} on {where}"

@@ -1,0 +1,82 @@
+"""The `torsets` operation."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.events import Emit, Notice
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remote.fleet import Fleet
+from hostsync.text import first_few, plural
+from hostsync.topology.files import check_folder, replace_files, torset_files
+from hostsync.topology.options import TorsetsOptions
+from hostsync.topology.sources.evidence import NoFabric
+from hostsync.topology.store import save_layout
+from hostsync.topology.survey import Survey, survey, without_fabric
+
+
+def torsets(fleet: Fleet, options: TorsetsOptions, emit: Emit) -> Outcomes:
+    """Group the hosts by their leaf switches, write a hostfile for each group, and remember them."""
+    folder = Path(os.path.expanduser(options.output_dir))
+    check_folder(folder.absolute())
+    try:
+        found = survey(fleet, options)
+    except NoFabric as error:
+        return without_fabric(fleet, error).then(
+            Outcomes(data={"torsets": {}, "unplaced": list(fleet.names), "findings": []})
+        )
+    files = torset_files(found)
+    if not fleet.settings.dry_run:
+        replace_files(folder, files, filter(None, (options.topology_file, options.guids_file)))
+        try:
+            save_layout(fleet.project, found.analysis.layout)
+        except UsageError as error:
+            emit(Notice(f"--limit will not know these torsets: {error}", warning=True))
+    count = plural(len(found.analysis.layout.torsets), "hostfile")
+    written = f"{'Would write' if fleet.settings.dry_run else 'Wrote'} {count}, guids.txt and topology.txt to {folder}"
+    return Outcomes(
+        _outcomes(fleet, found),
+        data={**_data(found), "output_dir": str(folder)},
+        notes=[*found.notes, written],
+        problems=_problems(found, options.strict),
+    )
+
+
+def _outcomes(fleet: Fleet, found: Survey) -> Iterator[Outcome]:
+    layout = found.analysis.layout
+    torset_of = {host: torset.name for torset in layout.torsets for host in torset.hosts}
+    faults = defaultdict(list)
+    for finding in found.analysis.findings:
+        faults[finding.host].append(finding.message)
+    for host in fleet.names or [*layout.placed, *layout.unplaced]:
+        if host in found.evidence.failures:
+            yield found.evidence.failures[host]
+        elif host in torset_of:
+            yield Outcome(host, Status.OK, torset_of[host], data={"torset": torset_of[host]})
+        else:
+            # A stranger in a dump, such as a storage server, is no failure of the user's hosts.
+            status = Status.FAILED if fleet.hosts else Status.SKIPPED
+            remedy = "mend the fault, or leave the host out with --limit" if fleet.hosts else ""
+            yield Outcome(host, status, f"unplaced: {first_few(faults[host], 2)}", remedy, {"torset": None})
+
+
+def _data(found: Survey) -> dict[str, Any]:
+    layout = found.analysis.layout
+    return {
+        "torsets": {torset.name: list(torset.hosts) for torset in layout.torsets},
+        "unplaced": list(layout.unplaced),
+        "findings": [finding.to_json() for finding in found.analysis.findings],
+        "leaves": dict(found.analysis.leaves),
+        "parents": {torset.name: list(torset.parents) for torset in layout.torsets},
+        "source": found.evidence.source,
+    }
+
+
+def _problems(found: Survey, strict: bool) -> Iterator[str]:
+    if not found.analysis.layout.torsets:
+        yield f"no host could be placed by {found.evidence.source}"
+    elif strict and found.analysis.findings:
+        yield f"{plural(len(found.analysis.findings), 'finding')} under --strict"
