@@ -73,7 +73,7 @@ class Linked:
 
         Connections hang. With `reset` they fail at the next packet, and new ones are refused.
         """
-        verdict = "meta l4proto tcp reject with tcp reset" if reset else "drop"
+        verdict = "tcp flags & rst == 0 reject with tcp reset" if reset else "drop"
         if not peers:
             self._filter(f'iifname "eth0" {verdict}')
             if not reset:

@@ -1,0 +1,116 @@
+"""Letting the hosts log in to each other, with a key made for them. The controller keeps no copy."""
+
+import dataclasses
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hostsync.errors import HostError
+from hostsync.keys.host_script import call
+from hostsync.keys.peers import Peer, is_plain_word, peer_table
+from hostsync.keys.public_key import PublicKey, create_key, parse_public_key
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+from hostsync.topology.addresses import peer_addresses
+
+FILES = ("host_key.sh", "mesh.sh")
+
+
+@dataclass(frozen=True)
+class _Found:
+    peer: Peer
+    mesh_key: PublicKey | None
+
+
+def install_mesh(fleet: Fleet, project: str) -> Outcomes:
+    addresses = peer_addresses(fleet)
+    described = fleet.subset(addresses.values).each(
+        lambda connection: _describe(connection, project, addresses.values[connection.name])
+    )
+    left_out = Outcomes([*addresses.failures.values(), *described.failures.values()])
+    members = fleet.subset(described.values)
+    if not members.hosts:
+        return left_out
+    private_key, public_key = _existing_key(members, project, described.values) or _new_key(project)
+    table = peer_table([found.peer for found in described.values.values()]).encode()
+    dry_run = fleet.settings.dry_run
+
+    def install(connection: Connection) -> Outcome:
+        keys = {"private_key": private_key, "public_key": public_key.line}
+        if call(connection, project, FILES, "install_mesh", table, dry_run=dry_run, **keys)["changed"]:
+            return Outcome(
+                connection.name, Status.CHANGED, "would join the mesh" if dry_run else "joined the mesh"
+            )
+        return Outcome(connection.name, Status.OK, "is in the mesh")
+
+    outcomes = members.outcomes(install, phase="mesh")
+    if not dry_run:
+        outcomes = outcomes.then(_prove_ring(members.subset(outcomes.good_hosts), project))
+    return outcomes.then(left_out)
+
+
+def _describe(connection: Connection, project: str, address: str) -> _Found:
+    answers = call(connection, project, FILES, "describe_host")
+    host_key, port, user, nodename, mesh_key = (
+        "".join(answers[name]) for name in ("host_key", "port", "user", "nodename", "mesh_key")
+    )
+    key = parse_public_key(host_key)
+    if key is None or not (port.isascii() and port.isdecimal()):
+        raise HostError("its host key or sshd's port cannot be read", "check that it runs OpenSSH's sshd")
+    for word in (connection.name, address, user):
+        if not is_plain_word(word):
+            raise HostError(f"{word[:80]!r} cannot stand in the mesh's ssh_config", "use a plainer name")
+    aliases = (nodename, nodename.partition(".")[0], connection.target.address or connection.name)
+    return _Found(Peer(connection.name, address, int(port), user, key, aliases), parse_public_key(mesh_key))
+
+
+def _tag(project: str) -> str:
+    return f"hostsync-{project}-mesh"
+
+
+def _existing_key(fleet: Fleet, project: str, found: Mapping[str, _Found]) -> tuple[str, PublicKey] | None:
+    """The key that most hosts have, so that jobs and hosts outside --limit keep working."""
+    counts = Counter(host.mesh_key for host in found.values() if host.mesh_key)
+    if not counts:
+        return None
+    key = counts.most_common(1)[0][0]
+    # Only a private key that is whole and fits is handed on.
+    code = 'ssh-keygen -y -P "" -f "$mesh/key" | sed "s/^/public /"; sed "s/^/private /" "$mesh/key"'
+    for name in [name for name, host in found.items() if host.mesh_key == key][:3]:
+        try:
+            answers = call(fleet.connection(name), project, FILES, code)
+        except HostError:
+            continue
+        if parse_public_key("".join(answers["public"])) == key:
+            return "\n".join(answers["private"]), dataclasses.replace(key, comment=_tag(project))
+    return None
+
+
+def _new_key(project: str) -> tuple[str, PublicKey]:
+    with tempfile.TemporaryDirectory(prefix="hostsync-mesh-") as folder:
+        create_key(Path(folder, "key"), _tag(project))
+        return Path(folder, "key").read_text().strip(), PublicKey(
+            *Path(folder, "key.pub").read_text().split()
+        )
+
+
+def _prove_ring(fleet: Fleet, project: str) -> Outcomes:
+    """Each host logs in to the next, which tries every key and every host key once."""
+    following = dict(zip(fleet.names, fleet.names[1:] + fleet.names[:1], strict=True))
+    patience = str(math.ceil(fleet.settings.connect_timeout))
+
+    def prove(connection: Connection) -> Outcome:
+        peer = following[connection.name]
+        answers = call(connection, project, FILES, 'log_in_to "$peer"', peer=peer, patience=patience)
+        if answers["refusal"]:
+            raise HostError(
+                f"cannot log in to {peer}: {answers['refusal'][0].strip()[:200]}",
+                "check the firewall between the hosts and their ~/.ssh/config, or set peer_address",
+            )
+        return Outcome(connection.name, Status.OK)
+
+    return fleet.outcomes(prove, phase="mesh logins")

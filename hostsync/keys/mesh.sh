@@ -1,0 +1,119 @@
+# shellcheck shell=sh disable=SC2154
+# Logins from host to host. All but two marked spots, in ~/.ssh/config and authorized_keys, is in $mesh.
+mesh=$record/mesh
+mesh_tag=hostsync-$project-mesh
+user_config=$HOME/.ssh/config
+
+describe_host() {
+    if ! command -v ssh >/dev/null; then
+        echo "it has no ssh client, which the mesh needs: install openssh-client" >&2
+        return 1
+    fi
+    if ! key=$(scanned_host_key || stored_host_key); then
+        echo "cannot find its host key: check that it runs sshd" >&2
+        return 1
+    fi
+    printf 'host_key %s\nport %s\nuser %s\nnodename %s\n' "$key" "$(sshd_port)" "$(id -un)" "$(uname -n)"
+    if [ -f "$mesh/key" ]; then printf 'mesh_key %s\n' "$(cat "$mesh/key.pub")"; fi
+}
+
+# Rows are NAME ADDRESS PORT USER KEY_TYPE KEY ALIAS... Those on stdin replace any earlier ones of
+# the same name or place, and the rest stay, so that a run with --limit forgets no peer.
+merged_peers() {
+    cat - "$mesh/peers" 2>/dev/null | awk '
+        NR == 1 { new = $1; next }
+        NR <= new + 1 || !($1 in name || ($2, $3) in place) { print; name[$1]; place[$2, $3] }' | LC_ALL=C sort
+}
+
+peers_known_hosts() {
+    printf '%s\n' "$peers" | awk '{ print ($3 == 22 ? $2 : "[" $2 "]:" $3), $5, $6 }'
+}
+
+# The usual keys are named too, since any IdentityFile turns ssh's own list off.
+peers_config() {
+    printf '%s\n' "$peers" | awk '
+        { names = $1; for (i = 7; i <= NF; i++) names = names " " $i; all[NR] = names }
+        { printf "Host %s\n HostName %s\n Port %s\n User %s\n", names, $2, $3, $4 }
+        END { printf "Host"; for (i = 1; i <= NR; i++) printf " %s", all[i]; print "" }'
+    printf ' GlobalKnownHostsFile "%s" /etc/ssh/ssh_known_hosts\n' "$mesh/known_hosts"
+    printf ' IdentityFile "%s"\n' "$mesh/key"
+    for type in rsa ecdsa ecdsa_sk ed25519 ed25519_sk; do printf ' IdentityFile "%s"\n' "$HOME/.ssh/id_$type"; done
+}
+
+without_include() {
+    tag=$mesh_tag LC_ALL=C awk '
+        $0 == "# " ENVIRON["tag"] { ours = 1; next }
+        ours && $0 == "Match all" { next }
+        ours && $1 == "Include" && index($0, "/keys/mesh/config") { ours = 0; next }
+        { ours = 0; print }'
+}
+
+# At the end, so that the user's own settings win.
+with_include() {
+    without_include && printf '# %s\nMatch all\nInclude "%s"\n' "$mesh_tag" "$mesh/config"
+}
+
+has_include() {
+    LC_ALL=C grep -qxF -e "# $mesh_tag" "$user_config" 2>/dev/null
+}
+
+with_mesh_key() {
+    without_tag "$mesh_tag" && printf '%s\n' "$public_key"
+}
+
+# The order is that of writing. ACTION FILE TEXT is called for each.
+each_mesh_file() {
+    "$1" key.pub "$public_key" && "$1" key "$private_key" && "$1" peers "$peers" &&
+        "$1" known_hosts "$(peers_known_hosts)" && "$1" config "$(peers_config)"
+}
+
+holds() {
+    [ "$(cat "$mesh/$1" 2>/dev/null)" = "$2" ]
+}
+
+store() {
+    holds "$@" || edit_file "$mesh/$1" printf '%s\n' "$2"
+}
+
+mesh_is_current() {
+    peers=$(printf '%s\n' "$new_peers" | merged_peers)
+    each_mesh_file holds && has_line "$public_key" && has_include
+}
+
+write_mesh() {
+    mesh_is_current && return
+    open_record mesh && each_mesh_file store &&
+        edit_file "$authorized_keys" with_mesh_key && edit_file "$user_config" with_include
+}
+
+# stdin is a count of rows, then the rows.
+install_mesh() {
+    new_peers=$(cat)
+    if ! mesh_is_current; then
+        echo "changed yes"
+        [ -n "$dry_run" ] || with_ssh_lock write_mesh || return
+    fi
+    [ -n "$dry_run" ] || join_record mesh
+}
+
+# log_in_to PEER: as mpirun would.
+log_in_to() {
+    said=$(ssh -n -o BatchMode=yes -o ConnectTimeout="$patience" -o ControlPath=none "$1" 'exit 0' 2>&1) ||
+        printf 'refusal %s\n' "$(printf '%s\n' "$said" | tail -n 1)"
+}
+
+list_mesh() {
+    if [ -d "$mesh" ] || has_include || LC_ALL=C grep -qF -e " $mesh_tag" "$authorized_keys" 2>/dev/null; then
+        echo "recorded yes"
+        list_members mesh
+    fi
+}
+
+remove_mesh() {
+    if [ -f "$authorized_keys" ]; then edit_file "$authorized_keys" without_tag "$mesh_tag" || return; fi
+    if has_include; then
+        edit_file "$user_config" without_include || return
+        if [ ! -s "$user_config" ] && [ ! -L "$user_config" ]; then rm -f "$user_config"; fi
+    fi
+    close_record mesh
+}

@@ -1,0 +1,43 @@
+# shellcheck shell=sh disable=SC2154
+# What a project notes on a host about keys. Needs $project and $host, and authorized_keys.sh.
+#   keys/version          the format, 1
+#   keys/user/added       the lines that it put in authorized_keys for the user
+#   keys/mesh/            the mesh's key, peers, known_hosts and ssh_config
+#   keys/*/hosts/NAME     the hosts that rely on these, which are many where the home is shared
+umask 077
+record=$HOME/.hostsync/$project/keys
+
+if version=$(cat "$record/version" 2>/dev/null) && [ "$version" != 1 ]; then
+    case $version in
+    '' | *[!0-9]*) echo "$record/version is damaged: restore it, or move $record aside" >&2 ;;
+    *) echo "$record has format version $version, and this hostsync reads up to 1: upgrade hostsync" >&2 ;;
+    esac
+    exit 1
+fi
+
+# open_record PART: call it under the lock.
+open_record() {
+    mkdir -p "$record/$1/hosts" && { [ -f "$record/version" ] || edit_file "$record/version" echo 1; }
+}
+
+# close_record PART: remove it, and then the parents that hold nothing else.
+close_record() {
+    rm -rf "${record:?}/$1" || return
+    if [ ! -d "$record/user" ] && [ ! -d "$record/mesh" ]; then rm -rf "$record"; fi
+    rmdir "${record%/*}" "$HOME/.hostsync" 2>/dev/null
+    return 0
+}
+
+join_record() {
+    [ -e "$record/$1/hosts/$host" ] || true >"$record/$1/hosts/$host"
+}
+
+leave_record() {
+    rm -f "$record/$1/hosts/$host"
+}
+
+list_members() {
+    for member in "$record/$1/hosts"/*; do
+        if [ -e "$member" ]; then printf 'member %s\n' "${member##*/}"; fi
+    done
+}
