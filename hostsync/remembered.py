@@ -162,11 +162,13 @@ def _setup_from(stored: Mapping[str, Any]) -> Setup:
 
 
 def _host_from(stored: Mapping[str, Any]) -> Host:
-    directories = tuple(
-        SyncDir(*_texts([one["name"], one["src"], one["dest"]]), exclude=_texts(one["exclude"]))
-        for one in stored["sync_dirs"]
-    )
+    directories = tuple(map(_directory_from, stored["sync_dirs"]))
     return Host(**_typed(stored, _STORED), ssh_args=_texts(stored["ssh_args"]), sync_dirs=directories)
+
+
+def _directory_from(stored: Mapping[str, Any]) -> SyncDir:
+    name, src, dest = _texts([stored["name"], stored["src"], stored["dest"]])
+    return SyncDir(name, src, dest, _texts(stored["exclude"]))
 
 
 def _typed(stored: Mapping[str, Any], kinds: Mapping[str, type]) -> dict[str, Any]:

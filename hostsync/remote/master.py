@@ -23,7 +23,12 @@ from hostsync.remote.throttle import Throttle
 PERSIST_SECONDS = 300
 _MOST_JUMPS = 8
 # The first value given wins, so these come before the user's own flags.
-_ALWAYS = ("ClearAllForwardings=yes", "RemoteCommand=none", "ForwardAgent=no", "LogLevel=INFO")
+_ALWAYS: tuple[str, ...] = (
+    "ClearAllForwardings=yes",
+    "RemoteCommand=none",
+    "ForwardAgent=no",
+    "LogLevel=INFO",
+)
 # Many ssh processes rewriting known_hosts at once lose each other's lines.
 _ALWAYS += ("UpdateHostKeys=no",)
 

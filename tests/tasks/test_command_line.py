@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from invoke import Collection
+
+from hostsync import tasks
+from hostsync.cli import main
+
+CHECKOUT = Path(__file__).parents[2]
+HERE = "here ansible_connection=local\n"
+
+
+@pytest.fixture
+def hostsync(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, with one local host in hosts.ini."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("hosts.ini").write_text(HERE)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["hostsync", *arguments])
+        code = 0
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ([], "no hosts were given"),
+        (["--hosts", "typo.yaml"], "typo.yaml"),
+        (["--hosts", "hosts.ini", "--forks", "many"], "--forks must be a whole number"),
+        (["--hosts", "hosts.ini", "--forks", "0"], "at least 1"),
+        (["--hosts", "hosts.ini", "--timeout", "nan"], "--timeout must be a number"),
+        (["--hosts", "hosts.ini", "--limit", ""], "limit"),
+        (["--hosts", "hosts.ini", "--env"], "needed value"),
+        (["--hosts", "hosts.ini", "--env", "a b=c"], "cannot name an environment variable"),
+        (["--hosts", "hosts.ini", "--ask-pass"], "needs a terminal"),
+        (["--hosts", "hosts.ini", "--identity", "missing"], "there is no file missing"),
+        (["--hosts", "hosts.ini", "--trust-new-key", "all"], "not in the inventory"),
+        (["--hosts", "hosts.ini", "--user", "--dry"], "--user needs a value"),
+    ],
+)
+def test_bad_usage_is_exit_1_with_the_cause_and_does_nothing(hostsync, flags, complaint):
+    code, out, err = hostsync("run", "--command", "touch ran", *flags)
+    assert (code, out) == (1, "")
+    assert complaint in err
+    assert not Path("ran").exists()
+
+
+def test_json_is_one_object_even_for_an_error(hostsync):
+    code, out, _ = hostsync("run", "--command", "true", "--json")
+    assert (code, json.loads(out)["ok"]) == (1, False)
+
+
+def test_invoke_yaml_gives_defaults_that_flags_override(hostsync):
+    Path("invoke.yaml").write_text("hostsync:\n  hosts: hosts.ini\n  run:\n    env: {A: default}\n")
+    assert "default" in hostsync("run", "--command", "echo $A")[1]
+    assert "typed" in hostsync("run", "--command", "echo $A", "--env", "A=typed")[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("hostsync: {sudo: true}", "--sudo cannot be a default"),
+        ("hostsync: {froks: 3}", "did you mean forks?"),
+        ("hostsync: {forks: many}", "invoke.yaml: --forks must be"),
+        ("hostsync: [a]", "must hold flags"),
+        ("hostsync: {", "invoke.yaml"),
+    ],
+)
+def test_a_bad_invoke_yaml_is_named(hostsync, text, complaint):
+    Path("invoke.yaml").write_text(text)
+    code, _, err = hostsync("run", "--hosts", "hosts.ini", "--command", "true")
+    assert code == 1
+    assert complaint in err
+
+
+def test_the_password_reaches_no_child_and_no_log(hostsync, monkeypatch):
+    monkeypatch.setenv("HOSTSYNC_PASSWORD", "hunter2")
+    monkeypatch.setattr("hostsync.remote.credentials._taken_password", None)
+    _, out, _ = hostsync("run", "--hosts", "hosts.ini", "--command", "env", "--log-dir", "logs")
+    log = Path("logs/host_run.log").read_text()
+    assert "PATH=" in out and "PATH=" in log
+    assert "hunter2" not in out + log
+
+
+def test_every_flag_of_every_task_has_help_and_one_meaning():
+    for task in Collection.from_module(tasks).tasks.values():
+        assert task.__doc__
+        assert all(argument.help for argument in task.get_arguments()), task.name
+        shared = {
+            "hosts",
+            "limit",
+            "json",
+            "log_dir",
+            "user",
+            "identity",
+            "forks",
+            "timeout",
+            "sudo",
+            "retries",
+        }
+        assert not shared & set(task.options_class.__dataclass_fields__), task.name
+
+
+def test_invoke_lists_the_same_tasks_without_loading_anything_heavy():
+    argv = [sys.executable, "-X", "importtime", "-m", "invoke", "--list", "--list-format", "json"]
+    ran = subprocess.run(argv, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    assert {task["name"] for task in json.loads(ran.stdout)["tasks"]} == set(
+        Collection.from_module(tasks).tasks
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "hostsync.options" in loaded
+    assert not loaded & {"fabric", "paramiko", "rich", "jinja2", "tenacity"}
+
+
+def test_a_users_own_tasks_file_can_import_the_tasks(tmp_path):
+    own = "from invoke import task\nfrom hostsync.tasks import *\n@task\ndef mine(c):\n"
+    (tmp_path / "tasks.py").write_text(own + "    print(run(c, command='echo $((6 * 7))').ok)\n")
+    (tmp_path / "hosts.ini").write_text(HERE)
+    (tmp_path / "invoke.yaml").write_text("hostsync: {hosts: hosts.ini}")
+    (tmp_path / "below").mkdir()
+    argv = [sys.executable, "-m", "invoke", "mine"]
+    ran = subprocess.run(argv, cwd=tmp_path / "below", capture_output=True, text=True)
+    assert ran.stdout == "--- here (1)\n42\nTrue\n", ran.stderr
