@@ -56,11 +56,13 @@ def hostfile(fleet: Fleet, options: HostfileOptions, emit: Emit) -> Outcomes:
 
 
 def _layout(fleet: Fleet, options: HostfileOptions, emit: Emit) -> tuple[Layout, Failures]:
-    """From a source that is named, else the last `torsets`, else a new survey if the format needs one."""
+    """From a source that is named, else the last `torsets`, else a new survey if it is free or needed."""
     named = any(getattr(options, f.name) != f.default for f in fields(SourceOptions) if f.name != "offline")
-    if not named and not variable_evidence(fleet.hosts):
+    if not named:
         known = load_layout(fleet.project)
-        if (known.only(fleet.names) if fleet.hosts else known).torsets or options.format not in _OF_TORSETS:
+        if (known.only(fleet.names) if fleet.hosts else known).torsets:
+            return known, {}
+        if options.format not in _OF_TORSETS and not variable_evidence(fleet.hosts):
             return known, {}
     found = survey(fleet, options)
     for note in found.notes:

@@ -25,9 +25,8 @@ def torsets(fleet: Fleet, options: TorsetsOptions, emit: Emit) -> Outcomes:
     try:
         found = survey(fleet, options)
     except NoFabric as error:
-        return without_fabric(fleet, error).then(
-            Outcomes(data={"torsets": {}, "unplaced": list(fleet.names), "findings": []})
-        )
+        nothing = {"torsets": {}, "unplaced": list(fleet.names), "findings": []}
+        return without_fabric(fleet, error).then(Outcomes(data=nothing))
     files = torset_files(found)
     if not fleet.settings.dry_run:
         replace_files(folder, files, filter(None, (options.topology_file, options.guids_file)))
@@ -36,11 +35,11 @@ def torsets(fleet: Fleet, options: TorsetsOptions, emit: Emit) -> Outcomes:
         except UsageError as error:
             emit(Notice(f"--limit will not know these torsets: {error}", warning=True))
     count = plural(len(found.analysis.layout.torsets), "hostfile")
-    written = f"{'Would write' if fleet.settings.dry_run else 'Wrote'} {count}, guids.txt and topology.txt to {folder}"
+    verb = "Would write" if fleet.settings.dry_run else "Wrote"
     return Outcomes(
         _outcomes(fleet, found),
         data={**_data(found), "output_dir": str(folder)},
-        notes=[*found.notes, written],
+        notes=[*found.notes, f"{verb} {count}, guids.txt and topology.txt to {folder}"],
         problems=_problems(found, options.strict),
     )
 
