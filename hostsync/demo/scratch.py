@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -29,8 +30,9 @@ SSHD_DEFAULTS = {
 
 
 def find_program(name: str) -> str | None:
-    """Also looks where daemons live, which an ordinary user's PATH leaves out."""
+    """Also looks where daemons live, and beside Python, where scripts/demo puts what it unpacks."""
     folders = [os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"]
+    folders.append(os.path.dirname(sys.executable))
     found = shutil.which(name, path=os.pathsep.join(folders))
     return os.path.abspath(found) if found else None
 

@@ -91,7 +91,8 @@ class Keyring:
     def identities(self, connection: Connection) -> list[Identity]:
         """All that ssh would offer. Files that the agent holds come first: they need no passphrase."""
         in_agent = self._agent_keys(connection)
-        found, unreadable = [], []
+        found: list[Identity] = []
+        unreadable = []
         for path in _configured_files(connection):
             try:
                 found += filter(None, [self._in_file(path)])
