@@ -4,5 +4,6 @@ from hostsync.tasks import fetch as fetch
 from hostsync.tasks import hostfile as hostfile
 from hostsync.tasks import hosts as hosts
 from hostsync.tasks import keys as keys
+from hostsync.tasks import play as play
 from hostsync.tasks import run as run
 from hostsync.tasks import torsets as torsets

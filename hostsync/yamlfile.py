@@ -96,8 +96,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> UsageE
         remedy = "indent with spaces, not tabs"
     elif re.match(r" *[\xa0\u2000-\u200b\u3000]", line):
         remedy = "indent with ordinary spaces; this line has non-breaking ones"
-    elif re.search(r"[:-]\s+\{\{", line):
-        remedy = "put quotes around a value that starts with {{"
+    elif start := re.search(r"[:-]\s+(\{\{|>=|[@%`*])", line):
+        remedy = f"put quotes around a value that starts with {start[1]}"
     elif error.context_mark and error.context_mark.line + 1 < number:
         remedy += f", and from line {error.context_mark.line + 1} on"
     return UsageError(f"{source}, line {number}: not valid YAML: {error.problem}", remedy)

@@ -44,7 +44,7 @@ def _first_line(text: str) -> str:
 
 
 def _is_ini(lines: list[Line], source: str) -> bool:
-    """Without sections, INI and hostfiles look alike. A file that speaks of slots is held to the stricter one."""
+    """Without sections, INI and hostfiles look alike. One that speaks of slots gets the stricter reading."""
     if any(is_section(line.text) for line in lines):
         return True
     keys = {key for line in lines if "=" in line.text for key in _KEY.findall(line.text.partition("#")[0])}

@@ -95,7 +95,7 @@ class FileReader:
                 yield path
 
     def _vars(self, folder: str, owners: Collection[str]) -> Iterator[tuple[str, Variables]]:
-        """As in Ansible, the first of NAME, NAME.yml, NAME.yaml and NAME.json counts. NAME may be a folder."""
+        """As in Ansible, the first of NAME, NAME.yml, NAME.yaml and NAME.json counts. It may be a folder."""
         present = set(self._names(folder)) if os.path.isdir(folder) else set()
         for owner in owners if present else ():
             names = [owner + ending for ending in _VARS_ENDINGS if owner + ending in present]

@@ -42,7 +42,7 @@ def content_lines(text: str, source: str) -> Iterator[Line]:
 
 def split_words(text: str) -> list[str]:
     """Split as a shell would: a # starts a comment only at the start of a word."""
-    words = []
+    words: list[str] = []
     position = 0
     while match := _WORD.match(text, position):
         word, position = match[1], match.end()

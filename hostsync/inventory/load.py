@@ -20,7 +20,7 @@ _LIKE_A_PATH = re.compile(
 
 
 def load_inventory(spec: str) -> Inventory:
-    """`spec` is a file, a directory, a host list such as `gpu[01-04],login1`, `@slurm` or `@slurm:PARTITION`."""
+    """`spec` is a file, a directory, a list such as `gpu[01-04],login1`, `@slurm` or `@slurm:PARTITION`."""
     spec = os.fspath(spec)
     if not spec.strip() or "\0" in spec:
         raise UsageError(

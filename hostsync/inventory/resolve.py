@@ -1,5 +1,6 @@
 """Merge each host's variables in Ansible's order of precedence, and freeze the inventory."""
 
+import re
 from collections import ChainMap
 from typing import Any
 
@@ -10,6 +11,7 @@ from hostsync.inventory.hostvars import USED, HostMaker
 from hostsync.inventory.model import Inventory
 
 _MAX_WARNINGS = 20
+_AS_TYPED = re.compile(r"ansible_\w*pass|expect_(os|kernel|glibc|python|rsync|gpu_driver|ib_firmware)")
 
 
 def resolve(draft: Draft) -> Inventory:
@@ -57,7 +59,13 @@ def _used(variables: Variables) -> Variables:
 
 
 def _values(variables: Variables) -> dict[str, Any]:
-    return {key: variable.value for key, variable in variables.items()}
+    """Passwords and expected versions keep their spelling: 000000 is not 0, and 3.10 is not 3.1."""
+    return {
+        key: variable.text
+        if isinstance(variable.value, int | float) and _AS_TYPED.match(key)
+        else variable.value
+        for key, variable in variables.items()
+    }
 
 
 def _bounded(warnings: list[str]) -> tuple[str, ...]:

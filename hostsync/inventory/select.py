@@ -37,7 +37,7 @@ def select(
 def matching(
     inventory: Inventory, pattern: str, extra_groups: Mapping[str, Sequence[str]] | None = None
 ) -> tuple[Host, ...]:
-    """Like `select`, but there may be none. Plain terms add up, then `&` terms narrow and `!` terms remove."""
+    """Like `select`, but there may be none. Plain terms add up, then `&` narrows and `!` removes."""
     matcher = _Matcher(inventory, extra_groups or {})
     terms = list(_terms(pattern))
     if not terms:
@@ -124,14 +124,17 @@ class _Matcher:
                 raise
             named = []
         hosts = [host for name in named for host in self.groups.get(name, [name])]
-        if sliced is None or (hosts and re.search(r"\[0[0-9]", term)):
+        if sliced is None or re.search(r"\[0[0-9]", term):
             if not named:
                 raise UsageError(
                     f"{term[:80]!r} names no host in {self.source}", "check the numbers and their padding"
                 )
             return hosts
+        if hosts and not sliced:
+            return hosts
         if hosts and len(named) == len(expand_name(term)) and set(hosts) != set(sliced):
-            message = f"{term!r} could be the hosts {fold(hosts)[:200]}, or {fold(sliced)[:200] or 'none'} by position in the group"
+            by_name, by_position = fold(hosts)[:200], fold(sliced)[:200]
+            message = f"{term!r} could be {by_name} by name, or {by_position} by position in the group"
             raise UsageError(message, "write the one that you mean as it is shown here")
         return sliced
 

@@ -102,7 +102,7 @@ class _Reader:
                 self.stray_key(body, key, name)
 
     def stray_key(self, body: YamlMapping, key: str, name: str) -> None:
-        """Ansible skips these with a warning. A misspelt section would lose hosts or logins, so it stops us."""
+        """Ansible skips these with a warning. A misspelt section would lose hosts, so it stops us."""
         place, message = self.place(body, key), f"group {name!r} has the unknown key {key[:80]!r}"
         nearest = suggestion(key, set(_SECTIONS) - set(body))
         if nearest.endswith("?"):

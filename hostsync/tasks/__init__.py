@@ -1,10 +1,12 @@
 """The Invoke tasks. A tasks.py of your own can import any of them, or all with `*`."""
 
 from hostsync.tasks.check import check as check
+from hostsync.tasks.custom import host_task as host_task
 from hostsync.tasks.demo import demo as demo
 from hostsync.tasks.fetch import fetch as fetch
 from hostsync.tasks.hosts import hosts as hosts
 from hostsync.tasks.keys import keys as keys
+from hostsync.tasks.play import play as play
 from hostsync.tasks.run import run as run
 from hostsync.tasks.topology import hostfile as hostfile
 from hostsync.tasks.topology import torsets as torsets

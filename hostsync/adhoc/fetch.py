@@ -1,0 +1,136 @@
+"""Bring files back from hosts, into one folder per host."""
+
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from hostsync.adhoc.fetch_folder import HostFolder, stays_inside
+from hostsync.adhoc.fetch_list import Entry, Source, list_sources, parse_source
+from hostsync.adhoc.fetch_options import FetchOptions
+from hostsync.adhoc.fetch_stream import Download
+from hostsync.errors import HostError, UsageError
+from hostsync.events import Emit, Transferred
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+from hostsync.text import first_few, human_bytes, plural
+
+_PATHS_IN_JSON = 200
+
+
+def fetch(fleet: Fleet, options: FetchOptions, emit: Emit) -> Outcomes:
+    if not options.src:
+        raise UsageError("fetch needs --src", "name a file, folder or quoted glob on the hosts")
+    sources = [parse_source(text) for text in dict.fromkeys(options.src)]
+    dest = _destination(options.dest, fleet.project.root)
+    for name in fleet.names:
+        if name in ("", ".", "..") or "/" in name:
+            raise UsageError(f"the host name {name!r} cannot name a folder", "rename it in the inventory")
+    outcomes = fleet.outcomes(lambda host: _fetch_host(host, sources, dest, options, emit), phase="fetch")
+    size = sum(outcome.data.get("bytes", 0) for outcome in outcomes.values())
+    count = sum(outcome.data.get("file_count", 0) for outcome in outcomes.values())
+    verb = "would be saved" if fleet.settings.dry_run else "saved"
+    notes = [f"{plural(count, 'file')} ({human_bytes(size)}) {verb} in {os.path.join(options.dest, 'HOST')}/"]
+    return Outcomes(outcomes.values(), data={"dest": str(dest), "bytes": size}, notes=notes if count else ())
+
+
+def _destination(text: str, start: Path) -> Path:
+    if not text or "\0" in text:
+        raise UsageError("--dest is empty or not a path", "name a local folder")
+    dest = start / os.path.expanduser(text)
+    existing = _nearest_existing(dest)
+    if not os.path.isdir(existing) or not os.access(existing, os.W_OK | os.X_OK):
+        raise UsageError(
+            f"cannot save files in {text}: {existing} is not a writable folder", "choose another --dest"
+        )
+    return dest
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def _fetch_host(
+    connection: Connection, sources: Sequence[Source], dest: Path, options: FetchOptions, emit: Emit
+) -> Outcome:
+    listing = list_sources(connection, sources, options)
+    folder = HostFolder(dest / connection.name)
+    if folder.root.is_symlink() or folder.root.is_file():
+        raise HostError(
+            "a link or file is in the place of its local folder", "move it, or choose another --dest"
+        )
+    left_out = [entry.path for entry in listing.entries.values() if not _can_keep(entry)]
+    wanted = [entry for entry in listing.entries.values() if _can_keep(entry) and not folder.has(entry)]
+    files = [entry for entry in wanted if stat.S_ISREG(entry.mode)]
+    size = sum(entry.size for entry in files)
+    if size > (free := shutil.disk_usage(_nearest_existing(dest)).free):
+        raise HostError(
+            f"needs {human_bytes(size)} here, and {human_bytes(free)} is free",
+            "free some, or choose another --dest",
+        )
+    errors = listing.errors
+    if not connection.settings.dry_run:
+        errors += _make_folders_and_links(folder, wanted)
+        download = Download(
+            folder, files, lambda done: emit(Transferred(connection.name, min(done, size), size))
+        )
+        download.run(connection)
+        errors += download.errors or [f"{entry.remote} is no longer a file" for entry in download.unread]
+        files, size = download.saved, download.received
+    if not options.missing_ok:
+        errors += [f"nothing matches {text}" for text in listing.missing]
+
+    status = (
+        Status.CHANGED if wanted else Status.SKIPPED if len(listing.missing) == len(sources) else Status.OK
+    )
+    parts = [_summary(status, len(files), connection.settings.dry_run)] if files or not errors else []
+    if left_out:
+        parts.append(f"left out {first_few(left_out, 3)} (special files, or links that lead outside)")
+    if errors:
+        status = Status.FAILED
+        parts.insert(0, first_few([error[:300] for error in errors], 3))
+    data = {
+        "folder": str(folder.root),
+        "files": [entry.path for entry in files[:_PATHS_IN_JSON]],
+        "file_count": len(files),
+        "bytes": size,
+        "left_out": left_out[:_PATHS_IN_JSON],
+    }
+    return Outcome(connection.name, status, "; ".join(parts), _remedy(errors, connection), data)
+
+
+def _can_keep(entry: Entry) -> bool:
+    return (
+        stat.S_ISREG(entry.mode)
+        or stat.S_ISDIR(entry.mode)
+        or (stat.S_ISLNK(entry.mode) and stays_inside(entry))
+    )
+
+
+def _make_folders_and_links(folder: HostFolder, entries: Sequence[Entry]) -> list[str]:
+    errors = []
+    for entry in entries:
+        try:
+            if stat.S_ISDIR(entry.mode):
+                folder.make_folder(entry)
+            elif stat.S_ISLNK(entry.mode):
+                folder.make_link(entry)
+        except OSError as error:
+            errors.append(f"cannot save {entry.path}: {error.strerror}")
+    return errors
+
+
+def _summary(status: Status, count: int, dry_run: bool) -> str:
+    if status is Status.CHANGED:
+        return f"{'would fetch' if dry_run else 'fetched'} {plural(count, 'file')}"
+    return "nothing to fetch" if status is Status.SKIPPED else "up to date"
+
+
+def _remedy(errors: list[str], connection: Connection) -> str:
+    if any("Permission denied" in error for error in errors) and not connection.become:
+        return "add --sudo"
+    if any(error.startswith("nothing matches") for error in errors):
+        return "quote globs and ~ so that your shell leaves them alone, or add --missing-ok"
+    return ""

@@ -1,0 +1,1 @@
+"""Facts about each host, the odd hosts out, and the expectations that the inventory sets."""

@@ -1,0 +1,183 @@
+"""From the probes' answers to one host's facts. Facts hold JSON types; None is absent or unknown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hostsync.checks.gather import Answer, Answers
+from hostsync.checks.gpus import TOOLS, GpuProcess
+
+Facts = dict[str, Any]
+
+_GPU_FACTS = ("gpus", "gpu_vendor", "gpu_model", "gpu_driver", "gpu_processes")
+_PORT_FACTS = ("ib_ports", "ib_rate", "ib_firmware", "roce_ports", "ports")
+_DF_ROW = re.compile(r"\s[0-9]+\s+[0-9]+\s+(-?[0-9]{1,19})\s+(?:[0-9]+%|-)\s")
+_MAX_TEXT = 200
+_MAX_ITEMS = 256
+
+
+@dataclass
+class Survey:
+    """`unknown` names the facts that a hung or failed probe kept from us, as against absent ones."""
+
+    facts: Facts = field(default_factory=dict)
+    unknown: set[str] = field(default_factory=set)
+    hung: list[str] = field(default_factory=list)
+    gpu_faults: list[str] = field(default_factory=list)
+
+
+def survey(answers: Answers, paths: Sequence[str]) -> Survey:
+    found = Survey()
+
+    def answer(probe: str, label: str, facts: Iterable[str]) -> str:
+        reply = answers.by_probe.get(probe, Answer(status=0))
+        if reply.status is None:
+            found.hung.append(label)
+            found.unknown.update(facts)
+        return reply.text if reply.status is not None else ""
+
+    found.facts |= _system(answer("system", "reading /proc", _system("")))
+    found.facts["python"] = _version(r"Python ([0-9]\S*)", answer("python", "python", ["python"]))
+    found.facts["rsync"] = _version(r"rsync\s+version v?(\S+)", answer("rsync", "rsync", ["rsync"]))
+    _add_gpus(found, answers.by_probe)
+    found.facts |= _ports(answer("infiniband", "reading /sys/class/infiniband", _PORT_FACTS))
+    disks = {
+        path: _free_bytes(answer(f"disk{index}", f"df {path}", ["disk_free"]))
+        for index, path in enumerate(paths)
+    }
+    found.facts["disk_free"] = min((free for free in disks.values() if free is not None), default=None)
+    found.facts["disks"] = disks
+    least, most = answers.clock or (0, 0)
+    found.facts["clock_skew"] = round((least + most) / 2, 3) if answers.clock else None
+    found.facts["clock_error"] = round(abs(most - least) / 2 + 0.001, 3) if answers.clock else None
+    found.facts |= dict.fromkeys(found.unknown)
+    return found
+
+
+def _system(text: str) -> Facts:
+    values = {
+        key: value.strip("\"' ")[:_MAX_TEXT]
+        for key, _, value in (line.partition("=") for line in text.splitlines())
+    }
+
+    def number(key: str, unit: int = 1) -> int | None:
+        return int(values[key]) * unit if re.fullmatch("[0-9]{1,19}", values.get(key, "")) else None
+
+    return {
+        **{key: values.get(key) or None for key in ("hostname", "user", "home", "kernel", "architecture")},
+        "os": values.get("PRETTY_NAME") or values.get("NAME") or None,
+        "os_id": values.get("ID") or None,
+        "os_version": values.get("VERSION_ID") or None,
+        "glibc": values.get("glibc", "").removeprefix("glibc ") or None,
+        "cpus": number("cpus"),
+        "memory": number("memory", 1024),
+        "memlock": "unlimited" if values.get("memlock") == "unlimited" else number("memlock", 1024),
+    }
+
+
+def _version(pattern: str, text: str) -> str | None:
+    match = re.search(pattern, text)
+    return match[1][:_MAX_TEXT] if match else None
+
+
+def _free_bytes(text: str) -> int | None:
+    match = _DF_ROW.search(" ".join(text[:5000].split()))
+    return max(0, int(match[1])) * 1024 if match else None
+
+
+def _add_gpus(found: Survey, answers: Mapping[str, Answer]) -> None:
+    """The first tool that finds devices speaks for the host. Images often carry other vendors' tools too."""
+    found.facts |= dict.fromkeys(_GPU_FACTS) | {"gpus": 0, "gpu_processes": []}
+    installed = [tool for tool in TOOLS if tool.probe in answers]
+    hung = [
+        tool
+        for tool in installed
+        if any(
+            answers.get(probe, Answer(status=0)).status is None for probe in (tool.probe, tool.process_probe)
+        )
+    ]
+    found.hung += [tool.name for tool in hung]
+    complaints = []
+    for tool in installed:
+        answer = answers[tool.probe]
+        if answer.status is None:
+            continue
+        gpus = tool.read_gpus(answer.text)
+        faults = [f"{tool.name}: {fault[:_MAX_TEXT]}" for fault in gpus.faults[:8]]
+        if not gpus.models:
+            said = answer.text.partition("\n")[0][:_MAX_TEXT] or f"exit status {answer.status}"
+            complaints += faults or [f"{tool.name} lists no device: {said}"]
+            continue
+        found.gpu_faults += faults
+        found.facts |= {
+            "gpus": len(gpus.models),
+            "gpu_vendor": tool.vendor,
+            "gpu_model": _mixture(gpus.models),
+        }
+        found.facts["gpu_driver"] = gpus.driver and gpus.driver[:_MAX_TEXT]
+        listed = answers.get(tool.process_probe)
+        if listed is None or listed.status != 0:
+            found.unknown.add("gpu_processes")
+        else:
+            found.facts["gpu_processes"] = _per_process(tool.read_processes(listed.text))
+        return
+    found.gpu_faults += complaints
+    if hung:
+        found.unknown.update(_GPU_FACTS)
+
+
+def _mixture(values: Sequence[str]) -> str | None:
+    return " + ".join(sorted(set(values)))[:_MAX_TEXT] or None
+
+
+def _per_process(processes: Iterable[GpuProcess]) -> list[Facts]:
+    """Tools list a process once for each GPU that it uses."""
+    by_pid: dict[int, Facts] = {}
+    for process in processes:
+        name = process.name.rpartition("/")[2][:_MAX_TEXT]
+        entry = by_pid.setdefault(process.pid, {"pid": process.pid, "name": name, "memory": None})
+        if process.memory is not None:
+            entry["memory"] = (entry["memory"] or 0) + process.memory
+    return list(by_pid.values())[:_MAX_ITEMS]
+
+
+def _ports(text: str) -> Facts:
+    """Adapters are told apart by link layer, never by name. Ethernet ones are counted as RoCE."""
+    ports: list[Facts] = []
+    for line in text.splitlines()[:_MAX_ITEMS]:
+        if line.count("|") == 5 and len(line) <= _MAX_TEXT:
+            device, number, layer, state, rate, firmware = line.split("|")
+            speed = re.match(r"[0-9]{1,6}(\.[0-9]+)?", rate)
+            ports.append(
+                {
+                    "name": f"{device}:{number}",
+                    "link_layer": "InfiniBand" if layer in ("InfiniBand", "IB") else layer,
+                    "state": state.rpartition(" ")[2].lower(),
+                    "rate": (float if speed[1] else int)(speed[0]) if speed else None,
+                    "firmware": firmware,
+                }
+            )
+    active = [port for port in ports if port["state"] == "active"]
+    fabric = [port for port in active if port["link_layer"] == "InfiniBand"]
+    return {
+        "ib_ports": len(fabric),
+        "ib_rate": min((port["rate"] or 0 for port in fabric), default=None),
+        "ib_firmware": _mixture([port["firmware"] for port in ports if port["link_layer"] == "InfiniBand"]),
+        "roce_ports": sum(port["link_layer"] == "Ethernet" for port in active),
+        "ports": ports,
+    }
+
+
+def port_summary(facts: Facts, link_layer: str) -> str:
+    """Such as `7 at 400 Gb/s, 1 at 100 Gb/s`."""
+    rates = Counter(
+        port["rate"] or 0
+        for port in facts["ports"]
+        if port["state"] == "active" and port["link_layer"] == link_layer
+    )
+    return (
+        ", ".join(f"{count} at {rate:g} Gb/s" for rate, count in sorted(rates.items(), reverse=True))
+        or "none"
+    )

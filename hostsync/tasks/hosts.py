@@ -1,0 +1,29 @@
+"""The `hosts` task."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hostsync.inventory.options import HostsOptions
+from hostsync.tasks.framework import operation_task
+
+if TYPE_CHECKING:
+    from hostsync.outcome import Outcomes
+    from hostsync.tasks.session import Session
+
+
+@operation_task(HostsOptions)
+def hosts(session: Session, options: HostsOptions) -> Outcomes:
+    """Show the hosts, groups and directories that were understood. Contacts no host."""
+    from hostsync.inventory.describe import describe
+    from hostsync.outcome import Outcomes
+    from hostsync.ui.hosts import show
+
+    chosen = session.targets.hosts
+    if session.screen.as_json:
+        session.json = describe(session.inventory, chosen)
+    elif options.names:
+        session.screen.line("\n".join(host.name for host in chosen))
+    else:
+        show(session.screen, session.inventory, chosen)
+    return Outcomes()
