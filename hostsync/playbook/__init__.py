@@ -1,0 +1,1 @@
+"""Playbooks: YAML to validated steps, and running them."""

@@ -1,0 +1,135 @@
+"""A YAML value together with its place in the file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hostsync.playbook.errors import Where
+from hostsync.playbook.templates.scope import Deferred
+from hostsync.playbook.templates.template import Template, expression, inline, is_template
+from hostsync.textfile import read_text
+from hostsync.yamlfile import Unsafe, Vaulted, YamlList, YamlMapping, parse_yaml
+
+MAX_FILE_BYTES = 1_000_000
+MAX_LISTED = 100
+# For a playbook with all that it imports, and with its YAML aliases written out.
+LIMITS = {"files": 200, "bytes": 4_000_000, "values": 200_000, "steps": 5_000, "template characters": 500_000}
+
+
+@dataclass
+class Reading:
+    """What one playbook has used so far. `words` are those of its templates."""
+
+    used: dict[str, int] = field(default_factory=lambda: dict.fromkeys(LIMITS, 0))
+    words: set[str] = field(default_factory=set)
+
+    def charge(self, what: str, amount: int, where: Where) -> None:
+        self.used[what] += amount
+        if self.used[what] > LIMITS[what]:
+            raise where.error(f"the playbook has more than {LIMITS[what]:,} {what}", "split it up")
+
+    def file(self, path: Path, what: str) -> Node:
+        return self.parse(read_text(path, what=what, limit=MAX_FILE_BYTES), str(path))
+
+    def parse(self, text: str, source: str) -> Node:
+        self.charge("files", 1, Where(source))
+        self.charge("bytes", len(text), Where(source))
+        value = parse_yaml(text, source)
+        return Node(value, Where(source, getattr(value, "line", 1)), self)
+
+    def note_template(self, source: str, where: Where) -> None:
+        self.charge("template characters", len(source), where)
+        self.words.update(re.findall(r"\w+", source))
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any
+    where: Where
+    reading: Reading
+    spelling: str | None = None
+
+    def holding(self, value: Any) -> Node:
+        """Another value at the same place. Part of an `!unsafe` text is no template either."""
+        return replace(self, value=Unsafe(value) if isinstance(self.value, Unsafe) else value, spelling=None)
+
+    def entries(self, what: str) -> dict[str, Node]:
+        if self.value is not None and not isinstance(self.value, YamlMapping):
+            raise self.where.error(
+                f"{what} must be a mapping", "write `key: value` lines, with a space after :"
+            )
+        return {key: self._child(key) for key in self.value or ()}
+
+    def items(self, what: str) -> list[Node]:
+        if self.value is not None and not isinstance(self.value, YamlList):
+            raise self.where.error(f"{what} must be a list", "start each item with `- `")
+        return [self._child(index) for index in range(len(self.value or ()))]
+
+    def one_or_more(self, what: str) -> list[Node]:
+        nodes = self.items(what) if self.value is None or isinstance(self.value, list) else [self]
+        if len(nodes) > MAX_LISTED:
+            raise self.where.error(f"{what} has more than {MAX_LISTED} items", "shorten it")
+        return nodes
+
+    def text(self, what: str) -> str:
+        """A scalar as it was typed: `010`, not 8."""
+        if self.value is None or isinstance(self.value, dict | list):
+            remedy = "give it a value" if self.value is None else "put quotes around text that holds `: `"
+            raise self.where.error(f"{what} must be a piece of text", remedy)
+        if isinstance(self.value, Vaulted):
+            raise self.where.error("vault values are not supported", "pass secrets with --extra-vars @FILE")
+        return self.spelling or str(self.value)
+
+    def variable_name(self, what: str) -> str:
+        return valid_name(self.text(what), self.where)
+
+    def templated(self, *, as_typed: bool = False) -> Any:
+        """The value, with a Template for each text in it that has `{{ }}` or `{% %}`."""
+        if isinstance(self.value, dict):
+            return {
+                node.holding(key).templated(): node.templated(as_typed=as_typed)
+                for key, node in self.entries("").items()
+            }
+        if isinstance(self.value, list):
+            return [node.templated(as_typed=as_typed) for node in self.items("")]
+        if self.value is None or not (as_typed or isinstance(self.value, str)):
+            return self.value
+        text = self.text("")
+        if isinstance(self.value, Unsafe) or not is_template(text):
+            return text
+        self.reading.note_template(text, self.where)
+        return inline(text, self.where)
+
+    def expressions(self, what: str) -> tuple[Template, ...]:
+        compiled = []
+        for node in self.one_or_more(what):
+            source = str(node.value) if isinstance(node.value, bool) else node.text(what)
+            self.reading.note_template(source, node.where)
+            compiled.append(expression(source, node.where))
+        return tuple(compiled)
+
+    def variables(self, what: str) -> dict[str, Deferred]:
+        return {
+            valid_name(name, node.where): Deferred.rendering(node.templated())
+            for name, node in self.entries(what).items()
+        }
+
+    def _child(self, key: Any) -> Node:
+        where = Where(self.where.file, self.value.line_of(key))
+        spelling = self.value.text_of(key)
+        self.reading.charge("values", 1 + len(spelling or "") // 100, where)
+        return Node(self.value[key], where, self.reading, spelling)
+
+
+def valid_name(name: str, where: Where) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise where.error(f"{name[:60]!r} cannot be a variable's name", "use letters, digits and _")
+    return name
+
+
+def first_of(entries: dict[str, Node], names: Collection[str]) -> str | None:
+    return next((key for key in entries if key in names), None)

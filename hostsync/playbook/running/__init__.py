@@ -1,0 +1,1 @@
+"""Plays, blocks and steps, run in lockstep over the hosts."""

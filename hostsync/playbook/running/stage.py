@@ -1,0 +1,74 @@
+"""Running one step on some hosts, and telling the watcher and the hosts' variables how it went."""
+
+from dataclasses import dataclass
+
+from hostsync.outcome import Outcome, Outcomes
+from hostsync.playbook.errors import TemplateFailed, Undetermined
+from hostsync.playbook.model import Step, source_of
+from hostsync.playbook.progress import StepFinished, StepStarted, Watch
+from hostsync.playbook.running.course import Course, Ending, keywords_for
+from hostsync.playbook.running.drivers import all_at_once, host_by_host
+from hostsync.playbook.running.recap import Recap
+from hostsync.playbook.running.variables import Variables
+from hostsync.playbook.templates.template import render
+from hostsync.remote.fleet import Fleet
+from hostsync.targets import extra_groups
+
+
+@dataclass
+class Stage:
+    """`abandoned` is set once the user has interrupted the clean-up too."""
+
+    fleet: Fleet
+    play: str
+    play_hosts: list[str]
+    variables: Variables
+    recap: Recap
+    watch: Watch
+    abandoned: bool = False
+
+    def run(self, step: Step, hosts: list[str]) -> tuple[str, dict[str, Ending], bool]:
+        """The step's name, how it ended on each host that ran it, and whether `run_once` applied."""
+        variables = self.variables
+        variables.shared["ansible_play_hosts"] = [h for h in self.play_hosts if h not in self.recap.out]
+        scope = variables.scope(hosts[0], step)
+        try:
+            name = str(render(step.name, scope))
+        except (TemplateFailed, Undetermined):
+            name = source_of(step.name)
+        once = keywords_for(step, scope).run_once
+        self.watch(StepStarted(name))
+        reports: list[Outcomes] = []
+        endings = self._drive(step, name, hosts[:1] if once else hosts, reports)
+        for host in hosts:
+            result = endings[hosts[0] if once else host].result
+            variables.assigned[host].update(result.variables)
+            if result.facts:
+                variables.facts[host] = result.facts
+        if step.action.name == "torsets":
+            refresh_groups(variables, self.fleet)
+        hidden = any(ending.keywords.no_log for ending in endings.values())
+        outcomes = tuple(_outcome(host, ending) for host, ending in endings.items())
+        shown = () if hidden or step.action.name == "gather_facts" else tuple(reports)
+        finished = StepFinished(name, step.action.name, outcomes, shown)
+        self.recap.note(self.play, finished)
+        self.watch(finished)
+        return name, endings, once
+
+    def _drive(self, step: Step, name: str, hosts: list[str], reports: list[Outcomes]) -> dict[str, Ending]:
+        fleet = self.fleet.subset(hosts)
+        courses = {host: Course(step, host, self.variables).calls() for host in hosts}
+        if step.action.on_fleet:
+            return all_at_once(fleet, step.action, courses, reports.append)
+        return host_by_host(fleet, step.action, courses, name, "delegate_to" in step.inherited.keywords)
+
+
+def refresh_groups(variables: Variables, fleet: Fleet) -> None:
+    variables.set_groups({**extra_groups(fleet.project, ""), **fleet.inventory.groups})
+
+
+def _outcome(host: str, ending: Ending) -> Outcome:
+    result = ending.result
+    return Outcome(
+        host, result.status, result.message, result.remedy, {"ignored": True} if ending.ignored else {}
+    )

@@ -1,0 +1,100 @@
+"""What the engine knows of a kind of step, what it hands it, and what it gets back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hostsync.errors import HostsyncError, Unreachable
+from hostsync.options import OptionSpec
+from hostsync.outcome import Status
+from hostsync.playbook.errors import Undetermined
+
+if TYPE_CHECKING:
+    from hostsync.outcome import Outcomes
+    from hostsync.remote.connection import Connection
+    from hostsync.remote.fleet import Fleet
+
+
+@dataclass(frozen=True)
+class Call:
+    """One attempt at a step for one host, with its templates rendered."""
+
+    arguments: Mapping[str, Any]
+    scope: Mapping[str, Any]
+    folder: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those of the fleet's that the step changes
+    delegate_to: str | None = None
+    attempt: int = 1
+    pause: float = 0  # seconds to wait first
+
+
+@dataclass(frozen=True)
+class Result:
+    """`data` goes into the registered variable, and `variables` and `facts` become the host's own.
+
+    `partial` marks a dry run's result, which lacks keys that the real one would have. `final` marks a
+    failure that `failed_when` and `until` have no say in, such as a timeout.
+    """
+
+    changed: bool = False
+    failed: bool = False
+    skipped: bool = False
+    unreachable: bool = False
+    message: str = ""
+    remedy: str = ""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    partial: bool = False
+    final: bool = False
+
+    @classmethod
+    def from_error(cls, error: HostsyncError, *, final: bool = True) -> Result:
+        lost = isinstance(error, Unreachable)
+        return cls(
+            failed=not lost, unreachable=lost, message=error.message, remedy=error.remedy, final=final or lost
+        )
+
+    @property
+    def status(self) -> Status:
+        if self.unreachable or self.failed:
+            return Status.UNREACHABLE if self.unreachable else Status.FAILED
+        return Status.SKIPPED if self.skipped else Status.CHANGED if self.changed else Status.OK
+
+    def registered(self) -> dict[str, Any]:
+        rare = {name: True for name in ("skipped", "unreachable") if getattr(self, name)}
+        keys = {"msg": self.message, **self.data, "changed": self.changed, "failed": self.failed, **rare}
+        return _Partial(keys) if self.partial else keys
+
+
+class _Partial(dict[str, Any]):
+    def __missing__(self, key: str) -> Any:
+        raise Undetermined
+
+
+@dataclass(frozen=True)
+class Action:
+    """A kind of step. It runs host by host (`on_host`), or on all of a step's hosts at once (`on_fleet`).
+
+    `keys` is None if any name may be one. Of each group in `needs`, exactly one key must be given.
+    `free_form` is the key that bare text stands for, and `expressions` are keys written without braces.
+    """
+
+    name: str
+    keys: Mapping[str, OptionSpec] | None
+    on_host: Callable[[Connection, Call], Result] | None = None
+    on_fleet: Callable[[Fleet, Call], Outcomes] | None = None
+    needs: tuple[tuple[str, ...], ...] = ()
+    free_form: str | None = None
+    expressions: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # Raises UsageError for a bad set of arguments. It is given those that hold no template.
+    check: Callable[[Mapping[str, Any]], object] | None = None
+    # One job over all the hosts, which therefore must agree on its options.
+    collective: bool = False
+    writes_here: bool = False  # on the controller
+    uses_environment: bool = False

@@ -1,0 +1,46 @@
+"""Operations as steps. Their keys are the fields of their options, and the settings that may vary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hostsync.options import specs
+from hostsync.outcome import Outcomes
+from hostsync.playbook.operations import Operation
+from hostsync.playbook.steps.action import Action, Call
+from hostsync.remote.fleet import Fleet
+from hostsync.remote.settings import Settings
+
+# The others say how to log in, which is settled for the whole run, or would undo --dry-run.
+_SETTINGS = {
+    name: spec
+    for name, spec in specs(Settings).items()
+    if name in ("sudo", "forks", "retries", "timeout", "probe_timeout", "stall_timeout")
+}
+
+_NEEDS = {"run": ("command",), "launch": ("command",), "fetch": ("src",), "report": ("log",)}
+_ALIASES: Mapping[str, Mapping[str, str]] = {"run": {"cmd": "command"}, "launch": {"cmd": "command"}}
+_HOST_BY_HOST = ("keys", "setup", "sync", "verify", "run", "fetch", "check", "teardown")
+_WRITES_HERE = ("fetch", "torsets", "hostfile", "launch", "bench", "diagnose", "report")
+
+
+def operation_action(name: str, operation: Operation[...], **defaults: Any) -> Action:
+    own = specs(operation.options)
+
+    def run(fleet: Fleet, call: Call) -> Outcomes:
+        values = defaults | {key: value for key, value in call.arguments.items() if key in own}
+        if "env" in own:
+            values["env"] = {**call.environment, **values.get("env", {})}
+        settings = {key: value for key, value in call.arguments.items() if key not in own}
+        return operation.apply(fleet.with_settings(**settings), values)
+
+    return Action(
+        name,
+        {**_SETTINGS, **own},
+        on_fleet=run,
+        needs=(_NEEDS[name],) if name in _NEEDS else (),
+        free_form="command" if "command" in own else None,
+        aliases=_ALIASES.get(name, {}),
+        collective=name not in _HOST_BY_HOST,
+        writes_here=name in _WRITES_HERE,
+        uses_environment="env" in own,
+    )

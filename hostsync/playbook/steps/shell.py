@@ -1,0 +1,149 @@
+"""The `shell` and `command` steps."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hostsync.errors import HostError, UsageError
+from hostsync.options import OptionSpec, option, specs
+from hostsync.playbook.steps.action import Action, Call, Result
+from hostsync.playbook.steps.words import host_word
+from hostsync.remote.completed import Completed
+from hostsync.remote.connection import Connection
+from hostsync.remote.scripts import script
+from hostsync.text import last_line
+
+ENVIRONMENT = OptionSpec("environment", dict, (), {}, "Variables for a step's commands.", None, False, False)
+
+
+@dataclass(frozen=True)
+class _Common:
+    cmd: str = option("", "The command.")
+    chdir: str = option("", "Run it in this directory.")
+    creates: str = option("", "Do not run it if this path or glob exists.")
+    removes: str = option("", "Run it only if this path or glob exists.")
+    stdin: str = option("", "Its input. A newline is added.")
+
+
+@dataclass(frozen=True)
+class ShellOptions(_Common):
+    executable: str = option("", "A shell to use in place of sh.")
+
+
+@dataclass(frozen=True)
+class CommandOptions(_Common):
+    argv: tuple[str, ...] = option((), "The command as a list of words.", commas=False)
+
+
+def _shell(connection: Connection, call: Call) -> Result:
+    options = ShellOptions(**call.arguments)
+    return _run(connection, call, options, options.cmd, options.cmd, options.executable)
+
+
+def _command(connection: Connection, call: Call) -> Result:
+    options = CommandOptions(**call.arguments)
+    words = list(options.argv) or _split(options.cmd)
+    text = " ".join(["exec", *map(host_word, words)]) if words else ""
+    return _run(connection, call, options, text, words)
+
+
+def _split(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        raise UsageError("the command has a quote that is not closed", "close it, or use argv") from None
+
+
+def _run(
+    connection: Connection,
+    call: Call,
+    options: _Common,
+    text: str,
+    cmd: str | list[str],
+    executable: str = "",
+) -> Result:
+    if not text.strip():
+        raise HostError("the command is empty")
+    settings = connection.settings
+    paths = {"chdir": options.chdir, "creates": options.creates, "removes": options.removes}
+    # As in Ansible, commands on the controller start beside the playbook.
+    prologue = f"cd {shlex.quote(os.path.abspath(call.folder))}\n" if connection.target.local else ""
+    prologue += "".join(f"hostsync_{key}={host_word(path)}\n" for key, path in paths.items())
+    body = script(
+        __package__,
+        "shell.sh",
+        hostsync_command=text,
+        hostsync_executable=executable,
+        hostsync_stdin=options.stdin,
+        hostsync_dry_run=settings.dry_run,
+    )
+    timeout = settings.probe_timeout if settings.dry_run else settings.timeout
+    done = connection.execute(prologue + body, env=call.environment, sudo=connection.become, timeout=timeout)
+    verdict, _, stdout = done.stdout.partition(b"\n")
+    if verdict == b"creates":
+        return _not_run(cmd, options.creates, "exists")
+    if verdict == b"removes":
+        return _not_run(cmd, options.removes, "does not exist")
+    if settings.dry_run:
+        # Ansible's check mode calls it a change only where creates or removes shows that one is due.
+        due = bool(options.creates or options.removes)
+        message = f"would run: {cmd.strip() if isinstance(cmd, str) else shlex.join(cmd)}"
+        return Result(changed=due, skipped=not due, message=message, data={"cmd": cmd}, partial=True)
+    if verdict != b"run":
+        raise HostError(f"cannot change to {options.chdir}", "create it in an earlier step, or correct chdir")
+    return _ran(cmd, replace(done, stdout=stdout))
+
+
+def _ran(cmd: str | list[str], done: Completed) -> Result:
+    data = _data(cmd, done.exit_code, done.out, done.err) | ({"truncated": True} if done.truncated else {})
+    if done.exit_code == 0:
+        return Result(changed=True, data=data)
+    said = last_line(done.err) or last_line(done.out)
+    message = f"exit status {done.exit_code}{said and ': '}{said}"
+    return Result(changed=True, failed=True, message=message, data={**data, "msg": "non-zero return code"})
+
+
+def _not_run(cmd: str | list[str], path: str, reason: str) -> Result:
+    return Result(
+        message=f"not run, since {path} {reason}", data=_data(cmd, 0, f"skipped, since {path} {reason}")
+    )
+
+
+def _data(cmd: str | list[str], exit_code: int, stdout: str, stderr: str = "") -> dict[str, Any]:
+    data: dict[str, Any] = {"cmd": cmd, "rc": exit_code}
+    for name, text in (("stdout", stdout.rstrip("\r\n")), ("stderr", stderr.rstrip("\r\n"))):
+        data |= {name: text, f"{name}_lines": text.splitlines()}
+    return data
+
+
+def _check_shell(arguments: Mapping[str, Any]) -> None:
+    if "cmd" in arguments and not arguments["cmd"].strip():
+        raise UsageError("the command is empty")
+
+
+def _check_command(arguments: Mapping[str, Any]) -> None:
+    _check_shell(arguments)
+    _split(arguments.get("cmd", ""))
+
+
+SHELL = Action(
+    "shell",
+    specs(ShellOptions),
+    _shell,
+    needs=(("cmd",),),
+    free_form="cmd",
+    aliases={"command": "cmd"},
+    check=_check_shell,
+    uses_environment=True,
+)
+COMMAND = Action(
+    "command",
+    specs(CommandOptions),
+    _command,
+    needs=(("cmd", "argv"),),
+    free_form="cmd",
+    check=_check_command,
+    uses_environment=True,
+)

@@ -1,0 +1,15 @@
+"""Paths and arguments as Ansible reads them: `~` and `$NAME` are the host's, and all else is literal."""
+
+import re
+
+from hostsync.remote.scripts import home_path, quote
+
+
+def host_word(text: str) -> str:
+    """One shell word. A variable that the host has not set stays as it was written."""
+    parts = re.split(r"(\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\})", text, flags=re.ASCII)
+    word = home_path(parts[0])
+    for variable, literal in zip(parts[1::2], parts[2::2], strict=True):
+        name = variable.strip("${}")
+        word += f'"${{{name}-\\${name}}}"{quote(literal)}'
+    return word

@@ -1,0 +1,41 @@
+"""`--tags` and `--skip-tags`, with Ansible's special tags."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from hostsync.errors import UsageError
+from hostsync.playbook.model import Block, Play, Step
+from hostsync.text import suggestion
+
+_SPECIAL = {"all", "always", "never", "tagged", "untagged"}
+
+
+def with_tags(plays: Sequence[Play], only: Collection[str], skip: Collection[str]) -> tuple[Play, ...]:
+    """The plays less the steps left out. A mistyped tag is refused: it could let the wrong step run."""
+    known = {tag for play in plays for step in play.steps() for tag in step.inherited.tags}
+    for tag in (*only, *skip):
+        if tag not in known | _SPECIAL:
+            remedy = suggestion(tag, known) if known else "the playbook has no tags"
+            raise UsageError(f"no step has the tag {tag!r}", remedy)
+
+    def pruned(block: Block) -> Block:
+        return Block(kept(block.body), kept(block.rescue), kept(block.always))
+
+    def kept(items: Iterable[Step | Block]) -> tuple[Step | Block, ...]:
+        return tuple(
+            pruned(item) if isinstance(item, Block) else item
+            for item in items
+            if isinstance(item, Block) or is_selected(item.inherited.tags, set(only) or {"all"}, set(skip))
+        )
+
+    return tuple(replace(play, sections=tuple(map(pruned, play.sections))) for play in plays)
+
+
+def is_selected(tags: frozenset[str], only: set[str], skip: set[str]) -> bool:
+    names = tags or {"untagged"}
+    broad = {"all", "tagged"} if tags else {"all"}
+    if not ("always" in tags or names & only or (broad & only and "never" not in tags)):
+        return False
+    if "all" in skip:
+        return "always" in tags and "always" not in skip
+    return not (names | broad) & skip

@@ -1,0 +1,1 @@
+"""Sandboxed Jinja2. Only text that a user wrote is compiled; what hosts say stays data."""

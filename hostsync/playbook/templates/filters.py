@@ -1,0 +1,140 @@
+"""Ansible's everyday filters and tests, on top of Jinja's own."""
+
+import base64
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import yaml
+
+from hostsync.playbook.templates.values import as_text, defined, plain
+
+
+def to_bool(value: Any) -> bool:
+    word = as_text(value).lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0", "none", ""):
+        raise ValueError(f"{word[:60]!r} is neither true nor false")
+    return word in ("true", "yes", "on", "1")
+
+
+def flatten(items: Iterable[Any], levels: int | None = None) -> list[Any]:
+    flat = []
+    for item in items:
+        if isinstance(item, list | tuple) and levels != 0:
+            flat += flatten(item, None if levels is None else levels - 1)
+        elif item is not None:
+            flat.append(item)
+    return flat
+
+
+def _combine(*mappings: Mapping[str, Any], recursive: bool = False) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for mapping in flatten(mappings, 1):
+        for key, value in mapping.items():
+            nested = recursive and isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = _combine(merged[key], value, recursive=True) if nested else value
+    return merged
+
+
+def _distinct(items: Iterable[Any]) -> list[Any]:
+    return list({repr(item): item for item in plain(items)}.values())
+
+
+def _among(items: Iterable[Any], others: Iterable[Any], wanted: bool) -> list[Any]:
+    known = set(map(repr, plain(others)))
+    return [item for item in _distinct(items) if (repr(item) in known) == wanted]
+
+
+def _extract(key: Any, container: Any, more: Any = ()) -> Any:
+    for part in [key, *(more if isinstance(more, list | tuple) else [more])]:
+        container = container[part]
+    return container
+
+
+def _regex(pattern: str, ignorecase: bool = False, multiline: bool = False) -> re.Pattern[str]:
+    return re.compile(pattern, (re.I if ignorecase else 0) | (re.M if multiline else 0))
+
+
+def _regex_search(value: Any, pattern: str, *groups: str, **flags: bool) -> str | list[str] | None:
+    found = _regex(pattern, **flags).search(as_text(value))
+    if found is None:
+        return None
+    return [found.expand(group) for group in groups] if groups else found.group()
+
+
+def _regex_replace(value: Any, pattern: str, replacement: str = "", count: int = 0, **flags: bool) -> str:
+    return _regex(pattern, **flags).sub(replacement, as_text(value), count)
+
+
+def _version(value: Any, other: Any, operator: str = "eq") -> bool:
+    left, right = (
+        [(0, int(part)) if part.isdigit() else (1, part) for part in re.findall(r"\d+|[a-z]+", as_text(text))]
+        for text in (value, other)
+    )
+    sign = (left > right) - (left < right)
+    accepted = {"<": [-1], "<=": [-1, 0], "==": [0], "!=": [-1, 1], ">=": [0, 1], ">": [1]}
+    spelled = {"lt": "<", "le": "<=", "eq": "==", "=": "==", "ne": "!=", "ge": ">=", "gt": ">"}
+    if spelled.get(operator, operator) not in accepted:
+        raise ValueError(f"version cannot compare with {operator!r}")
+    return sign in accepted[spelled.get(operator, operator)]
+
+
+def _result_flag(name: str, wanted: bool = True) -> Callable[[Any], bool]:
+    def test(result: Any) -> bool:
+        if not isinstance(defined(result), Mapping):
+            raise TypeError("this test needs a registered result")
+        return bool(result.get(name, False)) == wanted
+
+    return test
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "quote": lambda value: shlex.quote(as_text(value)),
+    "bool": to_bool,
+    "mandatory": defined,
+    "ternary": lambda value, yes, no: yes if value else no,
+    "basename": lambda path: posixpath.basename(as_text(path)),
+    "dirname": lambda path: posixpath.dirname(as_text(path)),
+    "path_join": lambda parts: posixpath.join(*plain(parts)),
+    "split": lambda value, *how: as_text(value).split(*how),
+    "to_json": lambda value, **how: json.dumps(plain(value), **how),
+    "to_nice_json": lambda value, indent=4: json.dumps(plain(value), indent=indent, sort_keys=True),
+    "to_yaml": lambda value: yaml.safe_dump(json.loads(json.dumps(plain(value))), default_flow_style=None),
+    "to_nice_yaml": lambda value, indent=4: yaml.safe_dump(
+        json.loads(json.dumps(plain(value))), indent=indent
+    ),
+    "from_json": lambda value: json.loads(as_text(value)),
+    "b64encode": lambda value: base64.b64encode(as_text(value).encode(errors="surrogateescape")).decode(),
+    "b64decode": lambda value: base64.b64decode(as_text(value)).decode(errors="surrogateescape"),
+    "regex_search": _regex_search,
+    "regex_replace": _regex_replace,
+    "regex_findall": lambda value, pattern, **flags: _regex(pattern, **flags).findall(as_text(value)),
+    "regex_escape": lambda value: re.escape(as_text(value)),
+    "flatten": flatten,
+    "combine": _combine,
+    "extract": _extract,
+    "zip": lambda *lists: [list(row) for row in zip(*lists, strict=False)],
+    "union": lambda left, right: _distinct([*left, *right]),
+    "intersect": lambda left, right: _among(left, right, True),
+    "difference": lambda left, right: _among(left, right, False),
+    "dict2items": lambda mapping: [{"key": key, "value": value} for key, value in mapping.items()],
+    "items2dict": lambda items: {item["key"]: item["value"] for item in items},
+}
+
+TESTS: dict[str, Callable[..., bool]] = {
+    "failed": _result_flag("failed"),
+    "succeeded": _result_flag("failed", False),
+    "success": _result_flag("failed", False),
+    "changed": _result_flag("changed"),
+    "skipped": _result_flag("skipped"),
+    "unreachable": _result_flag("unreachable"),
+    "match": lambda value, pattern, **flags: bool(_regex(pattern, **flags).match(as_text(value))),
+    "search": lambda value, pattern, **flags: bool(_regex(pattern, **flags).search(as_text(value))),
+    "contains": lambda items, item: item in items,
+    "version": _version,
+    "truthy": bool,
+    "falsy": lambda value: not value,
+}

@@ -1,0 +1,96 @@
+"""A playbook as it runs, with equal outcomes shown once, and its recap."""
+
+import importlib
+from collections.abc import Iterable
+from dataclasses import replace
+
+from hostsync.outcome import Outcome, Outcomes
+from hostsync.playbook.progress import PlayStarted, Progress, StepFinished, StepStarted
+from hostsync.text import plural
+from hostsync.ui import summary
+from hostsync.ui.names import folded
+from hostsync.ui.screen import Screen
+
+_VIEWS = {"check": "check", "torsets": "torsets", "bench": "bench", "diagnose": "bench", "report": "bench"}
+_WIDEST_NAMES = 28
+_ONLY_IF_ANY = ("rescued", "ignored")
+
+
+def show_progress(screen: Screen, progress: Progress) -> None:
+    if screen.as_json:
+        return
+    if isinstance(progress, PlayStarted):
+        screen.line()
+        screen.paragraph(f"PLAY [{progress.name}] on {folded(progress.hosts, 200)}", "bold cyan")
+    elif isinstance(progress, StepStarted):
+        screen.line()
+        screen.paragraph(f"TASK [{progress.name}]", "bold")
+    else:
+        _show_step(screen, progress)
+
+
+def _show_step(screen: Screen, step: StepFinished) -> None:
+    for report in step.reports:
+        _show_report(screen, step.action, report)
+    if step.action == "debug":
+        _show_every_message(screen, step.outcomes)
+    else:
+        summary.show_hosts(screen, map(_with_ignoring, step.outcomes))
+
+
+def _with_ignoring(outcome: Outcome) -> Outcome:
+    return (
+        replace(outcome, message=f"{outcome.message} (ignored)") if outcome.data.get("ignored") else outcome
+    )
+
+
+def _show_every_message(screen: Screen, outcomes: Iterable[Outcome]) -> None:
+    """The summary leaves out the rarer messages of hosts that are well, but these were asked for."""
+    alike: dict[str, list[Outcome]] = {}
+    for outcome in map(_with_ignoring, outcomes):
+        alike.setdefault(outcome.message, []).append(outcome)
+    for group in alike.values():
+        summary.show_hosts(screen, group)
+
+
+def _show_report(screen: Screen, action: str, report: Outcomes) -> None:
+    """What the operation's own task would show."""
+    if action == "run":
+        from hostsync.ui.run import show
+
+        show(screen, report, diff=False)
+    elif action in _VIEWS:
+        importlib.import_module(f"hostsync.ui.{_VIEWS[action]}").show(screen, report)
+    elif action == "hostfile" and "text" in report.data and not report.notes:
+        screen.line(report.data["text"].removesuffix("\n"))
+    for note in report.notes:
+        screen.paragraph(note)
+
+
+def show_recap(screen: Screen, outcomes: Outcomes) -> None:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, outcome in outcomes.items():
+        counts = outcome.data["recap"].items()
+        line = " ".join(f"{kind}={count}" for kind, count in counts if count or kind not in _ONLY_IF_ANY)
+        groups.setdefault((line, summary.STYLES[outcome.status]), []).append(name)
+    rows = [(folded(hosts), line, style) for (line, style), hosts in groups.items()]
+    width = max((len(names) for names, _, _ in rows if len(names) <= _WIDEST_NAMES), default=0)
+    screen.line()
+    screen.line("PLAY RECAP", "bold cyan")
+    for names, line, style in rows:
+        if screen.terminal and len(names) > _WIDEST_NAMES:
+            screen.paragraph(names, style)
+            screen.line(f"{'':{width}} : {line}", style)
+        else:
+            screen.line(f"{names:{width}} : {line}", style)
+
+
+def show_outline(screen: Screen, outcomes: Outcomes) -> None:
+    plays = outcomes.data["plays"]
+    for play in plays:
+        screen.paragraph(f"PLAY [{play['name']}] on {play['hosts']}", "bold cyan")
+        for step in play["steps"]:
+            tags = f"  (tags: {', '.join(step['tags'])})" if step["tags"] else ""
+            screen.paragraph(step["name"] + tags, indent=2)
+    steps = plural(sum(len(play["steps"]) for play in plays), "step")
+    screen.line(f"The playbook is valid: {plural(len(plays), 'play')}, {steps}.", "bold")
