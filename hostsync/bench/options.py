@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from hostsync.errors import UsageError
 from hostsync.options import option
 
 DEFAULT_TOLERANCE = 10.0
@@ -39,10 +40,18 @@ class SuiteOptions:
     source: tuple[str, ...] = option((), "A folder, or GIT_URL#REF, to build; repeatable.", commas=False)
     build: tuple[str, ...] = option((), "The build command of each --source, in order.", commas=False)
     container: str | None = option(None, "Image to run in, or `none` (rccl has a default image).")
+    engine: Literal["docker", "podman"] | None = option(None, "Container engine (whichever works if unset).")
+    mounts: tuple[str, ...] = option((), "Folders to mount beside the synced ones: PATH or SRC:DEST[:ro].")
+    container_args: str | None = option(None, "More flags for docker run or podman run.")
     privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)
     launcher: Literal["ssh", "mpirun", "srun"] | None = option(None, "Start ranks this way.")
+    mpirun: str | None = option(None, "Name or path of mpirun on the hosts.")
+    launcher_args: str | None = option(None, "More flags for mpirun or srun.")
+    start_timeout: float | None = option(
+        None, "Seconds to wait for hosts and images to be ready.", minimum=0.001
+    )
     venv: str | None = option(None, "Virtual environment on the hosts to activate.")
-    env: Mapping[str, str] = option({}, "NAME=VALUE for the benchmark and its builds; repeatable.")
+    env: Mapping[str, str] = option({}, "NAME=VALUE for the benchmark's environment; repeatable.")
     min_busbw: float | None = option(None, _FLOOR, minimum=0)
 
 
@@ -71,3 +80,12 @@ class ReportOptions:
     min_busbw: float | None = option(None, _FLOOR, minimum=0)
     baseline: str | None = option(None, _BASELINE)
     tolerance: float | None = option(None, _TOLERANCE, minimum=0)
+
+
+def tolerance_of(options: BenchOptions | DiagnoseOptions | ReportOptions) -> float:
+    """In percent."""
+    if options.tolerance is None:
+        return DEFAULT_TOLERANCE
+    if not 0 <= options.tolerance < 100:
+        raise UsageError(f"--tolerance cannot be {options.tolerance:g}", "give a percentage below 100")
+    return options.tolerance

@@ -1,5 +1,8 @@
 """The Invoke tasks. A tasks.py of your own can import any of them, or all with `*`."""
 
+from hostsync.tasks.bench import bench as bench
+from hostsync.tasks.bench import diagnose as diagnose
+from hostsync.tasks.bench import report as report
 from hostsync.tasks.check import check as check
 from hostsync.tasks.custom import host_task as host_task
 from hostsync.tasks.demo import demo as demo

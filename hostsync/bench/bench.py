@@ -1,0 +1,132 @@
+"""`bench`: run a suite on hosts, torsets, pairs or the whole cluster."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+from hostsync.bench.builds.provide import Pinned, pin
+from hostsync.bench.builds.sources import sources_of
+from hostsync.bench.config import with_config
+from hostsync.bench.curves import curves_of
+from hostsync.bench.findings import Findings, Gates, comparisons_to_json
+from hostsync.bench.folder import PAGE, RunFolder, file_word, write_reports
+from hostsync.bench.groups import PAIR_SCOPES, check_scope, rounds_of
+from hostsync.bench.model import Results, Run
+from hostsync.bench.options import BenchOptions
+from hostsync.bench.readiness import Readiness, get_ready, rehearse
+from hostsync.bench.runner import Runner
+from hostsync.bench.spreadsheet import bandwidth_csv
+from hostsync.bench.store import run_to_json
+from hostsync.bench.suites.catalog import choose_suite
+from hostsync.errors import Cancelled, UsageError
+from hostsync.events import Emit, Notice
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remote.fleet import Fleet
+from hostsync.state import write_atomically
+from hostsync.text import first_few, plural
+from hostsync.topology.layout import Layout
+from hostsync.topology.store import load_layout
+
+
+def bench(fleet: Fleet, options: BenchOptions, emit: Emit) -> Outcomes:
+    options = with_config(options)
+    suite = choose_suite(options)
+    scope, layout, gates = options.scope or suite.scope, load_layout(fleet.project), Gates(options)
+    if suite.pairs_only and scope not in PAIR_SCOPES:
+        raise UsageError(f"{suite.name} measures pairs of hosts", "use --scope pairs or --scope all-pairs")
+    check_scope(scope, fleet.names, layout)
+    pinned = pin(fleet, sources_of(options))
+    runner = Runner(fleet.with_emit(emit), suite, RunFolder(options.output_dir, suite.name))
+    if fleet.settings.dry_run:
+        return _plan(runner, pinned, scope, layout)
+    runner.folder.create()
+    readiness = get_ready(runner, pinned)
+    try:
+        if not readiness.stopped:
+            _measure(runner, fleet.names, scope, layout)
+    except (KeyboardInterrupt, Cancelled):
+        _publish(runner, ["interrupted"])
+        raise
+    runs = runner.runs
+    for warning in dict.fromkeys(text for run in runs for text in (*run.warnings, run.skipped) if text):
+        emit(Notice(warning, warning=True))
+    problems = [f"{run.title}: {reason}" for run, reason in gates.shortfalls(runs)]
+    if not runs:
+        problems.append(f"nothing was measured: {readiness.stopped or 'too few hosts are ready'}")
+    results, files = _publish(runner, problems)
+    comparisons = gates.comparisons(runs)
+    data = {
+        "output_dir": str(runner.folder.path),
+        "runs": [run_to_json(run) for run in runs],
+        "baseline": comparisons_to_json(comparisons),
+    }
+    notes = [f"Results are in {runner.folder.path}: {first_few([*files[:2], PAGE, 'results.json', 'logs/'])}"]
+    outcomes = _outcomes(fleet.names, runner, readiness)
+    return Findings(outcomes, results, data=data, notes=notes if runs else [], comparisons=comparisons)
+
+
+def _measure(runner: Runner, names: Sequence[str], scope: str, layout: Layout) -> None:
+    """A torset or cluster that lacks a host is not run: its figure would pass for that of the whole."""
+    ready = set(runner.fleet.names)
+    rounds = rounds_of(scope, runner.fleet.names if scope in PAIR_SCOPES else names, layout)
+    for number, groups in enumerate(rounds, 1):
+        whole = [group for group in groups if ready.issuperset(group.hosts)]
+        for variant in runner.suite.variants() if whole else ():
+            counted = number if scope in PAIR_SCOPES else None
+            phase = " ".join(filter(None, (*vars(variant).values(), counted and f"round {counted}")))
+            runner.run_all(whole, variant, phase or runner.suite.name, counted)
+
+
+def _publish(runner: Runner, problems: Sequence[str]) -> tuple[Results, list[str]]:
+    """Also returns the names of the bandwidth tables."""
+    folder, suite = runner.folder, runner.suite
+    results = Results(suite.name, folder.created, tuple(runner.runs), tuple(problems))
+    write_reports(folder.path, results)
+    by_name: dict[str, list[Run]] = defaultdict(list)
+    for run in runner.runs:
+        if suite.csv_prefix and run.round is None:
+            by_name[run.name].append(run)
+    files = []
+    for name, runs in by_name.items():
+        for curves in curves_of(runs):
+            suffix = "" if curves.collective == "all_reduce" else f"_{curves.collective}"
+            files.append(f"{suite.csv_prefix}_{file_word(name)}{suffix}.csv")
+            write_atomically(folder.path / files[-1], bandwidth_csv(curves))
+    return results, files
+
+
+def _outcomes(names: Sequence[str], runner: Runner, readiness: Readiness) -> list[Outcome]:
+    runs_of: dict[str, list[Run]] = defaultdict(list)
+    for run in runner.runs:
+        for host in run.hosts:
+            runs_of[host].append(run)
+    idle = f"not measured: {readiness.stopped or 'it has no torset, or a host of its group is not ready'}"
+    return [
+        readiness.failures.get(name)
+        or (_outcome(name, runs_of[name], runner) if runs_of[name] else Outcome(name, Status.SKIPPED, idle))
+        for name in names
+    ]
+
+
+def _outcome(host: str, runs: Sequence[Run], runner: Runner) -> Outcome:
+    failed = [run for run in runs if run.failed]
+    if not failed:
+        return Outcome(host, Status.OK)
+    first = failed[0]
+    which = first.title if first.round else first.variant
+    more = f" ({plural(len(failed) - 1, 'more run')} failed)" if len(failed) > 1 else ""
+    message = f"{which}{which and ': '}{'; '.join(first.failures)}{more}"
+    logs = runner.folder.path / first.log
+    return Outcome(host, Status.FAILED, message, f"read {logs if len(first.hosts) > 1 else logs.parent}")
+
+
+def _plan(runner: Runner, pinned: Sequence[Pinned], scope: str, layout: Layout) -> Outcomes:
+    outcomes, notes = rehearse(runner, pinned)
+    (groups,) = islice(rounds_of(scope, runner.fleet.names, layout), 1)
+    names = first_few([group.name for group in groups]) + (" first" if scope == "all-pairs" else "")
+    for variant in runner.suite.variants():
+        job = runner.suite.job(variant, runner.fleet.subset(groups[0].hosts).hosts)
+        command = job.shown or job.command.removeprefix("exec ")
+        what = variant.algorithm or variant.collective or runner.suite.name
+        notes.insert(-1, f"Would run {what} on {names}, through {job.launcher}: {command}")
+    return Outcomes(outcomes, notes=notes)

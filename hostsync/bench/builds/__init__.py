@@ -1,0 +1,1 @@
+"""Building benchmarks from source, once, and getting them to every host."""

@@ -1,0 +1,13 @@
+# Runs one source's build command in its folder, which is the last of $keys.
+# shellcheck shell=sh disable=SC2154
+
+cd "$builds/$key" || exit 1
+
+# Under Docker the build runs as root. Its files must remain the login user's to copy and remove.
+if [ -n "$in_container" ]; then
+    owner=$(stat -c %u:%g .)
+    trap 'chown -hR "$owner" "$builds/$key"' EXIT
+    trap 'exit 143' TERM
+fi
+
+sh -ec "$build" 2>&1

@@ -1,0 +1,63 @@
+"""The finished builds that hosts keep, and moving them about."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from hostsync.bench.builds.sources import NOT_SOURCE
+from hostsync.inventory.model import SyncDir
+from hostsync.outcome import Outcome
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet, Results
+from hostsync.remote.process import run_process
+from hostsync.remote.scripts import script
+from hostsync.sync.sync import copy_dirs
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """What one host has."""
+
+    folder: str
+    machine: str
+    system: str
+    keys: frozenset[str]
+
+
+def builds_folder(project_id: str) -> str:
+    return f"~/.hostsync/{project_id}/builds"
+
+
+def survey(fleet: Fleet, project_id: str) -> Results[Shelf]:
+    def look(connection: Connection) -> Shelf:
+        text = script(__package__, "store.sh", project=project_id, action="list")
+        folder, machine, system, *keys = connection.probe(text, sudo=connection.become).out.splitlines()
+        return Shelf(folder, machine, system, frozenset(keys))
+
+    return fleet.each(look)
+
+
+def change(fleet: Fleet, project_id: str, action: str, key: str) -> dict[str, Outcome]:
+    """`clear` what an unfinished attempt left, or `finish` a build. Returns the failures."""
+    text = script(__package__, "store.sh", project=project_id, action=action, key=key)
+
+    def work(connection: Connection) -> None:
+        connection.execute(text, sudo=connection.become, timeout=600, idempotent=True).check(
+            "storing a build"
+        )
+
+    return fleet.each(work).failures
+
+
+def send(fleet: Fleet, project_id: str, tree: Path, key: str) -> dict[str, Outcome]:
+    """Returns the failures."""
+    folder = SyncDir("build", str(tree), f"{builds_folder(project_id)}/{key}", NOT_SOURCE)
+    outcomes = copy_dirs(fleet, [folder], fleet.emit)
+    return {name: outcomes[name] for name in outcomes.bad_hosts}
+
+
+def bring_back(connection: Connection, folder: str, tree: Path) -> None:
+    stall = connection.settings.stall_timeout
+    flags = ["-rlpts", f"--timeout={max(1, round(stall))}", "-e", shlex.join(connection.rsh())]
+    argv = ["rsync", *flags, f"host:{folder}/", f"{tree}/"]
+    run_process(argv, stop=(connection.cancel,)).check("fetching the build")

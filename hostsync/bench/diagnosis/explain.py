@@ -1,0 +1,97 @@
+"""A verdict in words, with the figures behind it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hostsync.bench.diagnosis.verdict import Pair, Standard, Verdict
+from hostsync.bench.model import Run, figure
+from hostsync.outcome import Outcome, Status
+from hostsync.text import first_few, plural
+
+
+def speed_of(run: Run) -> float:
+    """The search wants more to be better, and 0 for a failure."""
+    score = run.score
+    if run.failed or score is None:
+        return 0
+    return max(score.value, 0) if score.higher_is_better else 1 / max(score.value, 1e-12)
+
+
+class Explainer:
+    def __init__(self, verdict: Verdict, runs: Sequence[Run], standard: Standard) -> None:
+        self.verdict = verdict
+        self._floor = standard.floor
+        self._pairs = len({run.hosts for run in runs})
+        self._sample = next((run.score for run in runs if run.score and not run.failed), None)
+        self._runs: dict[str, list[Run]] = defaultdict(list)
+        for run in runs:
+            for host in run.hosts:
+                self._runs[host].append(run)
+
+    def overview(self, rounds: int) -> list[str]:
+        lines = []
+        if self.verdict.typical:
+            median = self._shown(self.verdict.typical)
+            lines.append(
+                f"{plural(self._pairs, 'pair')} in {plural(rounds, 'round')}; the median is {median}."
+            )
+        if self._pairs == 1 and self.verdict.good and not self._floor:
+            lines.append("One pair has nothing to be compared with: --min-busbw would judge its speed.")
+        if self.verdict.bad_links:
+            lines.append("Both ends of a bad link count as good hosts: keep them out of the same job.")
+        return lines
+
+    def host(self, name: str) -> Outcome:
+        verdict, runs = self.verdict, self._runs[name]
+        if name in verdict.good:
+            return Outcome(name, Status.OK, data={"verdict": "good"})
+        if name in verdict.bad:
+            partners = first_few(list(dict.fromkeys(h for run in runs for h in run.hosts if h != name)), 3)
+            message = f"{self._fault(verdict.bad[name], runs)} (with {partners})"
+            return Outcome(name, Status.FAILED, message, data={"verdict": "bad"})
+        reason, remedy = self._doubt(runs)
+        return Outcome(name, Status.FAILED, f"inconclusive: {reason}", remedy, {"verdict": "inconclusive"})
+
+    def links(self) -> tuple[str, ...]:
+        verdict = self.verdict
+        return (
+            *(f"bad link {self._link(pair, speed)}" for pair, speed in verdict.bad_links.items()),
+            *(
+                f"inconclusive link {self._link(*item)}, measured once"
+                for item in verdict.unsure_links.items()
+            ),
+        )
+
+    def _link(self, pair: Pair, speed: float) -> str:
+        runs = [run for run in self._runs[pair[0]] if run.hosts == pair]
+        return f"between {pair[0]} and {pair[1]}: {self._fault(speed, runs)}"
+
+    def _doubt(self, runs: Sequence[Run]) -> tuple[str, str]:
+        if not runs:
+            return "there was no host to pair it with", "mend the other hosts first"
+        if not self.verdict.typical:
+            return (
+                f"no pair worked: {self._failure(runs)}",
+                "read the logs: the cause may be common to all hosts",
+            )
+        if not self.verdict.good:
+            return (
+                f"every pair is under the floor of {self._floor:g}",
+                "look at what the hosts have in common",
+            )
+        return "it did poorly, but not twice with hosts known to be good", "run again with --all-pairs"
+
+    def _fault(self, speed: float, runs: Sequence[Run]) -> str:
+        if not speed:
+            return f"broken: {self._failure(runs)}"
+        if speed < self._floor:
+            return f"slow: {self._shown(speed)}, under the floor of {self._floor:g}"
+        return f"slow: {self._shown(speed)}, {1 - speed / self.verdict.typical:.0%} below the median"
+
+    def _failure(self, runs: Sequence[Run]) -> str:
+        return next((run.failures[0] for run in reversed(runs) if run.failed), "it measured 0")
+
+    def _shown(self, speed: float) -> str:
+        if self._sample is None:
+            return figure(speed)
+        return f"{figure(speed if self._sample.higher_is_better else 1 / speed)} {self._sample.unit}".strip()

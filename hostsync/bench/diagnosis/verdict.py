@@ -1,0 +1,111 @@
+"""What a set of pair measurements says about hosts and links.
+
+A pair is as fast as its slower host, so a good result clears both, and a poor one accuses a host
+only if its partner has been cleared.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+Pair = tuple[str, str]
+
+# A result clears its hosts only if it is within this part of the tolerance. Measuring a host again
+# is cheap; letting a slow one pass on one lucky result is not.
+_CLEAR_PART = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """More is better, and 0 is a run that failed."""
+
+    pair: Pair
+    speed: float
+
+
+@dataclass(frozen=True)
+class Standard:
+    """`tolerance` is a fraction of the median, and `floor` a speed."""
+
+    tolerance: float
+    floor: float = 0
+
+    def lines(self, measurements: Iterable[Measurement]) -> "Lines":
+        # A pair counts once, since it is the poor ones that are repeated.
+        latest = {item.pair: item.speed for item in measurements if item.speed > 0}
+        working = sorted(latest.values())
+        if not working:
+            return Lines(0, float("inf"), float("inf"))
+        # Only a quarter of the pairs join two hosts of the better half. Centring on that quarter
+        # keeps the median of the hosts in view even when most pairs hold a slow one.
+        anchor = working[-1 - max(0, len(working) - 3) // 4]
+        typical = median(speed for speed in working if speed >= anchor * (1 - self.tolerance))
+        return Lines(
+            typical,
+            max(typical * (1 - self.tolerance), self.floor),
+            max(typical * (1 - self.tolerance * _CLEAR_PART), self.floor),
+        )
+
+
+@dataclass(frozen=True)
+class Lines:
+    typical: float
+    slow_below: float
+    clear_from: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Hosts and links map to their speed. `cleared` are the good hosts that are beyond doubt."""
+
+    typical: float
+    good: dict[str, float]
+    cleared: frozenset[str]
+    bad: dict[str, float]
+    unsure: tuple[str, ...]
+    bad_links: dict[Pair, float]
+    unsure_links: dict[Pair, float]
+
+
+def judge(hosts: Sequence[str], measurements: Sequence[Measurement], standard: Standard) -> Verdict:
+    lines = standard.lines(measurements)
+    cleared = {host for item in measurements if item.speed >= lines.clear_from for host in item.pair}
+    evidence: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    for item in measurements:
+        for host, partner in (item.pair, item.pair[::-1]):
+            if partner in cleared or item.speed >= lines.slow_below:
+                evidence[host].append((partner, item.speed))
+    good, bad, unsure = {}, {}, []
+    for host in hosts:
+        speeds = [speed for _, speed in evidence[host]]
+        clear = sum(speed >= lines.clear_from for speed in speeds)
+        if speeds and (3 * clear >= len(speeds) or median(speeds) >= lines.slow_below):
+            good[host] = median(speed for speed in speeds if speed >= lines.slow_below)
+        elif len({partner for partner, speed in evidence[host] if speed < lines.slow_below}) >= 2:
+            bad[host] = median(speeds)
+        else:
+            unsure.append(host)
+    between_good = [item for item in measurements if item.pair[0] in good and item.pair[1] in good]
+    links = _judge_links(between_good, lines)
+    return Verdict(lines.typical, good, frozenset(cleared & good.keys()), bad, tuple(unsure), *links)
+
+
+def _judge_links(
+    measurements: Sequence[Measurement], lines: Lines
+) -> tuple[dict[Pair, float], dict[Pair, float]]:
+    speeds: dict[Pair, list[float]] = {
+        item.pair: [] for item in measurements if item.speed < lines.slow_below
+    }
+    for item in measurements:
+        if item.pair in speeds:
+            speeds[item.pair].append(item.speed)
+    bad, unsure = {}, {}
+    for pair, found in speeds.items():
+        best = max(found)
+        # Noise can make one result slow, but cannot make it fail.
+        if best < lines.slow_below and (len(found) > 1 or best == 0):
+            bad[pair] = best
+        elif best < lines.slow_below:
+            unsure[pair] = best
+    return bad, unsure

@@ -1,0 +1,76 @@
+"""A YAML mapping read field by field, with errors that name the file and line."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hostsync.errors import UsageError
+from hostsync.options import OptionSpec
+from hostsync.text import suggestion
+from hostsync.yamlfile import YamlList, YamlMapping
+
+
+class Fields:
+    """Keys may be spelled with `-` or `_`, and one with no value counts as absent."""
+
+    def __init__(self, mapping: Any, path: Path, what: str, line: int = 1) -> None:
+        if not isinstance(mapping, YamlMapping):
+            raise UsageError(f"{path}, line {line}: {what} must be a mapping", "write `name: value` lines")
+        self.path = path
+        self._what = what
+        self._mapping = mapping
+        self._spelled = {key.replace("-", "_"): key for key, value in mapping.items() if value is not None}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._spelled
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spelled)
+
+    def error(self, key: str, error: UsageError) -> UsageError:
+        line = self._mapping.line_of(self._spelled.get(key, key))
+        return UsageError(f"{self.path}, line {line}: {error.message}", error.remedy)
+
+    def allow_only(self, known: Collection[str]) -> None:
+        for key in self:
+            if key not in known:
+                raise self.error(key, UsageError(f"unknown key {key[:60]!r}", suggestion(key, known)))
+
+    def raw(self, key: str) -> Any:
+        if key not in self:
+            raise self.error(key, UsageError(f"{self._what} has no `{key}`", "add it"))
+        return self._mapping[self._spelled[key]]
+
+    def section(self, key: str) -> "Fields":
+        return Fields(self.raw(key), self.path, f"`{key[:60]}`", self._mapping.line_of(self._spelled[key]))
+
+    def text(self, key: str, default: str | None = None) -> str:
+        if default is not None and key not in self:
+            return default
+        return str(self.value(key, OptionSpec(key, str, (), None, "", None, False, False)))
+
+    def choice(self, key: str, *choices: str) -> str:
+        """The first choice is the default."""
+        spec = OptionSpec(key, str, choices, None, "", None, False, False)
+        return str(self.value(key, spec)) if key in self else choices[0]
+
+    def value(self, key: str, spec: OptionSpec) -> Any:
+        """Converted as the flag of that spec would be, from the text as typed."""
+        value = self.raw(key)
+        if isinstance(value, YamlMapping):
+            value = {name: _as_typed(value, name) for name in value}
+        elif isinstance(value, YamlList):
+            value = [_as_typed(value, at) for at in range(len(value))]
+        elif spec.kind not in (int, float):
+            value = _as_typed(self._mapping, self._spelled[key])
+        spec = replace(spec, name=key)
+        try:
+            return spec.convert(value)
+        except UsageError as error:
+            message = error.message.replace(spec.flag, key, 1)
+            raise self.error(key, UsageError(message, error.remedy)) from None
+
+
+def _as_typed(container: Any, key: str | int) -> Any:
+    return container[key] if isinstance(container[key], dict | list) else container.text_of(key) or ""

@@ -1,0 +1,64 @@
+"""What `bench`, `report` and `diagnose` return."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from hostsync.bench.gates import Comparison, against_baseline, compare, measured, under_floor
+from hostsync.bench.load import load
+from hostsync.bench.model import Results, Run
+from hostsync.bench.options import BenchOptions, ReportOptions, tolerance_of
+from hostsync.errors import UsageError
+from hostsync.outcome import Outcome, Outcomes
+
+_MOST_PROBLEMS = 20
+
+
+class Findings(Outcomes):
+    """Outcomes that also carry the measurements, for whoever shows them."""
+
+    def __init__(
+        self,
+        outcomes: Iterable[Outcome],
+        results: Results,
+        *,
+        data: Mapping[str, Any],
+        notes: Iterable[str] = (),
+        comparisons: Sequence[Comparison] = (),
+    ) -> None:
+        problems = list(results.problems[:_MOST_PROBLEMS])
+        if len(results.problems) > _MOST_PROBLEMS:
+            problems.append(f"and {len(results.problems) - _MOST_PROBLEMS:,} more, all in results.json")
+        super().__init__(outcomes, data=data, notes=notes, problems=problems)
+        self.results = results
+        self.comparisons = comparisons
+
+
+class Gates:
+    """The floor and the baseline. Made before anything runs, so that a bad baseline wastes nothing."""
+
+    def __init__(self, options: BenchOptions | ReportOptions) -> None:
+        self._floor = options.min_busbw
+        self._tolerance = tolerance_of(options)
+        self._baseline = measured(load(options.baseline).runs) if options.baseline is not None else []
+        if options.baseline is not None and not self._baseline:
+            raise UsageError(f"the baseline {options.baseline} has no run that succeeded", "choose another")
+
+    def shortfalls(self, runs: Sequence[Run]) -> list[tuple[Run, str]]:
+        slower = against_baseline(runs, self._baseline, self._tolerance) if self._baseline else []
+        return under_floor(runs, self._floor) + slower
+
+    def comparisons(self, runs: Sequence[Run]) -> list[Comparison]:
+        return compare(runs, self._baseline)[0]
+
+
+def comparisons_to_json(comparisons: Iterable[Comparison]) -> list[dict[str, Any]]:
+    return [
+        {
+            "run": item.run.title,
+            "figure": item.now.name,
+            "value": item.now.value,
+            "baseline": item.before.value,
+            "change_percent": round(item.change, 2),
+        }
+        for item in comparisons
+    ]

@@ -1,0 +1,39 @@
+"""Which hosts run together, for each --scope."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from hostsync.bench.diagnosis.pairing import neighbours, round_robin
+from hostsync.bench.diagnosis.verdict import Pair
+from hostsync.bench.runner import Group
+from hostsync.errors import UsageError
+from hostsync.topology.layout import Layout
+
+PAIR_SCOPES = ("pairs", "all-pairs")
+
+
+def check_scope(scope: str, names: Sequence[str], layout: Layout) -> None:
+    if scope in PAIR_SCOPES and len(names) < 2:
+        raise UsageError("a pair takes two hosts, and there is one", "name more with --hosts")
+    if scope == "torset" and not layout.only(names).torsets:
+        raise UsageError("no torset of these hosts is known", "run the `torsets` task first")
+
+
+def rounds_of(scope: str, names: Sequence[str], layout: Layout) -> Iterator[list[Group]]:
+    """The groups of one round are disjoint. Pairs are made of neighbours where torsets are known."""
+    hosts = layout.order(names)
+    if scope == "cluster":
+        yield [Group("cluster" if len(hosts) > 1 else hosts[0], tuple(hosts))]
+    elif scope == "torset":
+        yield [Group(name, members) for name, members in layout.only(names).groups().items()]
+    elif scope == "host":
+        yield [Group(host, (host,)) for host in hosts]
+    elif scope == "all-pairs":
+        yield from map(pair_groups, round_robin(hosts))
+    elif len(hosts) > 1:
+        yield pair_groups(neighbours(hosts))
+        if len(hosts) % 2:
+            yield pair_groups(neighbours(hosts[-2:]))
+
+
+def pair_groups(pairs: Iterable[Pair]) -> list[Group]:
+    return [Group("+".join(pair), pair) for pair in pairs]

@@ -1,0 +1,54 @@
+"""The reports that iperf3 prints with --json."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from hostsync.bench.logs.lines import number, split_label
+from hostsync.bench.model import Metric, Run
+
+UNIT = "Gbit/s"
+_LONGEST_REPORT = 200_000
+
+
+def parse_iperf3(lines: Iterable[str]) -> Run:
+    """A run's score is its slower direction, as counted by the receiver."""
+    rates: dict[str, float] = {}
+    error = ""
+    for report in _reports(lines):
+        try:
+            direction = "reverse" if report["start"]["test_start"]["reverse"] else "forward"
+            bits = number(report["end"]["sum_received"]["bits_per_second"])
+        except (LookupError, TypeError):
+            bits = None
+        if bits is not None and "error" not in report:
+            rates[direction] = round(bits / 1e9, 6)
+        # A later report replaces an attempt that came before the server was listening.
+        error = str(report.get("error", ""))[:200]
+    failure = error or ("" if rates else "no result from iperf3")
+    if not failure and not all(rates.values()):
+        failure = "no data arrived"
+    metrics = [Metric(name, rate, UNIT) for name, rate in rates.items()]
+    if rates:
+        metrics.insert(0, Metric("bandwidth", min(rates.values()), UNIT))
+    return Run(
+        format="iperf3", metrics=tuple(metrics), complete=bool(rates), failures=(failure,) if failure else ()
+    )
+
+
+def _reports(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
+    pieces: list[str] = []
+    depth = 0
+    for line in lines:
+        text = split_label(line)[1]
+        if not pieces and text != "{":
+            continue
+        pieces.append(text)
+        depth += text.count("{") - text.count("}")
+        if depth <= 0 or len(pieces) > _LONGEST_REPORT:
+            try:
+                report = json.loads("".join(pieces))
+            except (ValueError, RecursionError):
+                report = {"error": "iperf3 printed a damaged report"}
+            yield report
+            pieces, depth = [], 0

@@ -1,0 +1,46 @@
+"""What is known of one table while its log is being read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from hostsync.bench.model import Row, Run
+
+
+@dataclass
+class Table:
+    """`read_row` is set once the header has been seen: it takes the lines that follow."""
+
+    label: str = ""
+    format: str = ""
+    collective: str = ""
+    read_row: Callable[[str], None] | None = None
+    rows: list[Row] = field(default_factory=list)
+    ranks: int | None = None
+    hosts: dict[str, None] = field(default_factory=dict)
+    last_size: int | None = None
+    avg_busbw: float | None = None
+    complete: bool = False
+    failures: dict[str, None] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+
+    def fail(self, reason: str) -> None:
+        # Every rank of a large job may print its own copy.
+        if len(self.failures) < 3:
+            self.failures[reason[:200]] = None
+
+    def warn(self, reason: str) -> None:
+        self.warnings[reason] = None
+
+    def to_run(self) -> Run:
+        return Run(
+            name=self.label,
+            hosts=tuple(self.hosts),
+            format=self.format,
+            collective=self.collective,
+            ranks=self.ranks,
+            rows=tuple(self.rows),
+            avg_busbw=self.avg_busbw,
+            complete=self.complete,
+            failures=tuple(self.failures),
+            warnings=tuple(self.warnings),
+        )

@@ -1,0 +1,125 @@
+"""Benchmark results as frozen data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line of a table, in bytes, microseconds and GB/s, as printed.
+
+    `bandwidth` is the figure that is shown and judged: the better half's bus bandwidth or, where the
+    program prints none, size over time.
+    """
+
+    size: int
+    bandwidth: float | None = None
+    time_us: float | None = None
+    algbw: float | None = None
+    busbw: float | None = None
+    wrong: float | None = None
+    inplace_time_us: float | None = None
+    inplace_algbw: float | None = None
+    inplace_busbw: float | None = None
+    inplace_wrong: float | None = None
+    details: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def best_time_us(self) -> float | None:
+        return min(known((self.time_us, self.inplace_time_us)), default=None)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    value: float
+    unit: str = ""
+    higher_is_better: bool = True
+
+    def __str__(self) -> str:
+        return f"{figure(self.value)} {self.unit}".strip()
+
+    def share_of(self, reference: float) -> float:
+        """1 when as good as the reference, 0.5 when half as good."""
+        over, under = (self.value, reference) if self.higher_is_better else (reference, self.value)
+        return over / under if under > 0 else 1.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of one program. `name` is a host, a torset, a pair, `cluster` or a log's name."""
+
+    name: str = ""
+    hosts: tuple[str, ...] = ()
+    format: str = ""
+    collective: str = ""
+    algorithm: str = ""
+    ranks: int | None = None
+    rows: tuple[Row, ...] = ()
+    metrics: tuple[Metric, ...] = ()
+    avg_busbw: float | None = None
+    complete: bool = False
+    failures: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    skipped: str = ""
+    log: str = ""
+    round: int | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.failures)
+
+    @property
+    def variant(self) -> str:
+        return " ".join(filter(None, (self.collective, self.algorithm)))
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, (self.name, self.variant)))
+
+    @property
+    def peak_busbw(self) -> float | None:
+        return max(
+            known(value for row in self.rows for value in (row.busbw, row.inplace_busbw)), default=None
+        )
+
+    @property
+    def peak_algbw(self) -> float | None:
+        return max(
+            known(value for row in self.rows for value in (row.algbw, row.inplace_algbw)), default=None
+        )
+
+    @property
+    def score(self) -> Metric | None:
+        """The one figure by which this run is compared with others."""
+        if self.metrics:
+            return self.metrics[0]
+        peak = max(known(row.bandwidth for row in self.rows), default=None)
+        if peak is None:
+            return None
+        return Metric("peak algbw" if self.peak_busbw is None else "peak busbw", peak, "GB/s")
+
+    def failing(self, *failures: str) -> Run:
+        return replace(self, failures=(*self.failures, *failures))
+
+
+@dataclass(frozen=True)
+class Results:
+    """`verdicts` maps each host that is not well to `bad` or `inconclusive`."""
+
+    suite: str
+    created: str
+    runs: tuple[Run, ...]
+    problems: tuple[str, ...] = ()
+    verdicts: Mapping[str, str] = field(default_factory=dict)
+
+
+def known(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
+
+
+def figure(value: float) -> str:
+    """Two decimals, as the benchmarks print; more only where that would hide a small value."""
+    return f"{value:.2f}" if value == 0 or abs(value) >= 0.1 or round(value, 2) == value else f"{value:.2g}"

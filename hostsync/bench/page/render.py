@@ -1,0 +1,46 @@
+"""One HTML file with no script and nothing to fetch."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib import resources
+
+from hostsync.bench.curves import Curves, curves_of
+from hostsync.bench.model import Results, Run, figure
+from hostsync.bench.page import chart
+from hostsync.bench.page.heat import EDGES, heat_maps
+from hostsync.bench.sizes import size_label
+from hostsync.text import printable
+
+_MOST_RUNS = 500
+_MOST_CHARTS = 60
+
+
+def render_page(results: Results) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(figure=figure, size_label=size_label)
+    template = resources.files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
+    page = environment.from_string(template).render(
+        results=results,
+        failed=sum(run.failed for run in results.runs),
+        runs=sorted(results.runs, key=lambda run: not run.failed)[:_MOST_RUNS],
+        charts=[chart.chart_of(curves) for curves in _curves(results.runs)[:_MOST_CHARTS]],
+        heat_maps=heat_maps(results.runs),
+        edges=EDGES,
+        frame=chart,
+    )
+    return printable(page)
+
+
+def _curves(runs: Sequence[Run]) -> list[Curves]:
+    """In a crowd, each algorithm gets its own chart, so that like is seen beside like."""
+    together = curves_of(runs)
+    if all(len(curves.columns) <= chart.COLOURS for curves in together):
+        return together
+    by_algorithm: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        by_algorithm[run.algorithm].append(run)
+    return [curves for family in by_algorithm.values() for curves in curves_of(family)]

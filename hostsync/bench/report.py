@@ -1,0 +1,81 @@
+"""`report`: judge and present logs, wherever they were made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hostsync.bench.findings import Findings, Gates, comparisons_to_json
+from hostsync.bench.folder import PAGE, now, write_reports
+from hostsync.bench.load import load
+from hostsync.bench.model import Results, Run, known
+from hostsync.bench.options import ReportOptions
+from hostsync.bench.store import row_to_json, run_to_json
+from hostsync.errors import UsageError
+from hostsync.events import Emit, Notice
+from hostsync.outcome import Outcomes
+
+if TYPE_CHECKING:
+    from hostsync.remote.fleet import Fleet
+
+_MOST_WARNINGS = 10
+
+
+def report(fleet: Fleet, options: ReportOptions, emit: Emit) -> Outcomes:
+    return report_on(options, emit, dry_run=fleet.settings.dry_run)
+
+
+def report_on(options: ReportOptions, emit: Emit, *, dry_run: bool = False) -> Findings:
+    """Needs no fleet, which spares the command line the loading of Fabric."""
+    if not options.log:
+        raise UsageError("no log was named", "add --log FILE, once for each")
+    gates = Gates(options)
+    loaded = [load(path) for path in options.log]
+    runs = tuple(_with_rank_check(run, options.ranks) for results in loaded for run in results.runs)
+    warnings = [f"{run.title}: {warning}" for run in runs for warning in run.warnings]
+    for warning in warnings[:_MOST_WARNINGS]:
+        emit(Notice(warning, warning=True))
+    problems = [f"{run.title}: {'; '.join(run.failures)}" for run in runs if run.failed]
+    problems += [f"{run.title}: {reason}" for run, reason in gates.shortfalls(runs)]
+    verdicts = {host: verdict for results in loaded for host, verdict in results.verdicts.items()}
+    problems += [f"{host} was found {verdict}" for host, verdict in verdicts.items()]
+    if not runs:
+        problems.append("nothing was measured")
+    suites = ", ".join(dict.fromkeys(results.suite for results in loaded if results.suite))
+    results = Results(suites, loaded[0].created or now(), runs, tuple(problems), verdicts)
+    comparisons = gates.comparisons(runs)
+    data = _summary(runs) | {"warnings": warnings, "baseline": comparisons_to_json(comparisons)}
+    notes = []
+    if options.output_dir and not dry_run:
+        folder = Path(options.output_dir).expanduser()
+        write_reports(folder, results)
+        data["output_dir"] = str(folder)
+        notes.append(f"Report: {folder / PAGE}")
+    return Findings((), results, data=data, notes=notes, comparisons=comparisons)
+
+
+def _with_rank_check(run: Run, ranks: int | None) -> Run:
+    if ranks is None or run.ranks == ranks or not run.rows:
+        return run
+    if run.ranks is None:
+        return replace(
+            run, warnings=(*run.warnings, "the log does not list its ranks, so --ranks is unchecked")
+        )
+    return run.failing(f"the rank count is wrong: {run.ranks} ran, not {ranks}")
+
+
+def _summary(runs: Sequence[Run]) -> dict[str, Any]:
+    rows = [row_to_json(row) | {"run": at} for at, run in enumerate(runs) for row in run.rows]
+    return {
+        "rows": rows,
+        "first_size": rows[0]["size"] if rows else None,
+        "last_size": rows[-1]["size"] if rows else None,
+        "peak_busbw": max(known(run.peak_busbw for run in runs), default=None),
+        "peak_algbw": max(known(run.peak_algbw for run in runs), default=None),
+        "avg_busbw": runs[0].avg_busbw if len(runs) == 1 else None,
+        "complete": bool(runs) and all(run.complete or run.skipped for run in runs),
+        "failed": not runs or any(run.failed for run in runs),
+        "runs": [run_to_json(run) for run in runs],
+    }

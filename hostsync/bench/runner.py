@@ -1,0 +1,178 @@
+"""Turns a suite's jobs into launches, and their output into runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hostsync.bench.builds.store import builds_folder
+from hostsync.bench.folder import RunFolder
+from hostsync.bench.logs.lines import read_lines
+from hostsync.bench.logs.parse import NO_ROWS
+from hostsync.bench.model import Run
+from hostsync.bench.suites.suite import Job, Suite, Variant
+from hostsync.errors import UsageError
+from hostsync.events import Detail, Event, HostFinished, Notice, PhaseStarted
+from hostsync.jobs.launch import run_job
+from hostsync.jobs.options import LaunchOptions
+from hostsync.jobs.result import JobResult
+from hostsync.remote.fleet import Fleet
+from hostsync.remote.pool import for_each
+from hostsync.remote.scripts import script
+
+# A job in flight holds a thread and a descriptor.
+JOBS_AT_ONCE = 200
+# Every host has just answered and has its image, so one that now keeps a job waiting has hung.
+_START_TIMEOUT = 30.0
+_LAUNCHER = -1
+
+
+@dataclass(frozen=True)
+class Group:
+    """Hosts that run one job together."""
+
+    name: str
+    hosts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`labelled` logs hold several ranks' output, each line behind `[RANK] `."""
+
+    log: Path
+    labelled: bool
+    failure: str
+
+    def output(self) -> Iterator[tuple[int, str]]:
+        for line in read_lines(self.log):
+            label, _, text = line.partition("] ")
+            if not self.labelled:
+                yield 0, line
+            elif label.startswith("[") and label[1:].isdigit():
+                yield int(label[1:]), text
+            else:
+                yield _LAUNCHER, line
+
+
+class Runner:
+    def __init__(self, fleet: Fleet, suite: Suite, folder: RunFolder) -> None:
+        self.fleet = fleet
+        self.suite = suite
+        self.folder = folder
+        image = suite.options.container or suite.image
+        self.image = None if image == "none" else image
+        self.runs: list[Run] = []
+        self._project_id = ""
+        self._keys: Sequence[str] = ()
+        self._said: set[Notice] = set()
+
+    def use_builds(self, project_id: str, keys: Sequence[str]) -> None:
+        self._project_id, self._keys = project_id, keys
+
+    def with_search_path(self, command: str) -> str:
+        places = {"bin_dir": self.suite.options.bin_dir or "", "usual_dirs": ":".join(self.suite.usual_dirs)}
+        keys = " ".join(self._keys)
+        return script(__package__, "search_path.sh", project=self._project_id, keys=keys, **places) + command
+
+    def run_all(self, groups: Sequence[Group], variant: Variant, phase: str, number: int | None) -> list[Run]:
+        """Run disjoint groups at once. What has ended is kept in `runs`, even after Ctrl-C."""
+        done: dict[Group, Run] = {}
+
+        def work(group: Group) -> None:
+            done[group] = run = self._run(group, variant, number)
+            for host in group.hosts:
+                self.fleet.emit(HostFinished(host, run.failed))
+
+        self.fleet.emit(PhaseStarted(phase, tuple(host for group in groups for host in group.hosts)))
+        try:
+            for_each(groups, work, JOBS_AT_ONCE, self.fleet.cancel)
+        finally:
+            self.runs += [done[group] for group in groups if group in done]
+        return [done[group] for group in groups]
+
+    def _run(self, group: Group, variant: Variant, number: int | None) -> Run:
+        job = self.suite.job(variant, self.fleet.subset(group.hosts).hosts)
+        name = "-".join(filter(None, (number and f"round{number}", group.name, *vars(variant).values())))
+        finished = self.execute(job, group.hosts, name)
+        try:
+            run = self.suite.read(finished.output(), job)
+        except UsageError as error:
+            run = Run(failures=(error.message,))
+        if skipped := self.suite.unsupported(variant, finished.output()):
+            run = Run(skipped=skipped)
+        elif finished.failure:
+            # Missing output is the effect of a failed job, and says nothing more.
+            causes = [text for text in run.failures if not text.startswith((NO_ROWS, "no result", "no line"))]
+            run = replace(run, failures=(*causes, finished.failure))
+        log = self.folder.relative(finished.log)
+        return replace(run, name=group.name, hosts=group.hosts, log=log, round=number, **vars(variant))
+
+    def execute(self, job: Job, hosts: Sequence[str], name: str, *, building: bool = False) -> Finished:
+        """One job to its end, with its output moved into the run's folder."""
+        timeout = None if building else self.fleet.settings.timeout or self.suite.timeout
+        options = self.launch_options(job)
+        result = self.launch(replace(options, env={}, venv=None) if building else options, hosts, timeout)
+        log = self.folder.new_log(name)
+        labelled = _keep_output(result, log)
+        failure = describe_failure(result, len(hosts))
+        result.discard()
+        return Finished(log, labelled, failure)
+
+    def launch(self, options: LaunchOptions, hosts: Sequence[str], timeout: float | None) -> JobResult:
+        fleet = self.fleet.subset(hosts).with_settings(timeout=timeout).with_emit(self._pass_on)
+        return run_job(fleet, options, self._pass_on)
+
+    def launch_options(self, job: Job) -> LaunchOptions:
+        given = self.suite.options
+        options = LaunchOptions(
+            command=self.with_search_path(job.command),
+            launcher=job.launcher,
+            slots=job.slots,
+            venv=given.venv,
+            env={**given.env, **job.env},
+            mpirun=given.mpirun or "mpirun",
+            launcher_args="" if job.launcher == "ssh" else given.launcher_args or "",
+            quiet=True,
+            start_timeout=given.start_timeout or (600 if job.launcher == "srun" else _START_TIMEOUT),
+        )
+        if not self.image:
+            return options
+        return replace(
+            options,
+            container=self.image,
+            engine=given.engine or "auto",
+            devices=self.suite.devices,
+            mounts=(*given.mounts, *([builds_folder(self._project_id)] if self._keys else [])),
+            privileged=given.privileged,
+            container_args=given.container_args or "",
+        )
+
+    def _pass_on(self, event: Event) -> None:
+        """The jobs' own progress would drown the run's, and they all warn of the same things."""
+        if isinstance(event, Notice) and event.warning and event not in self._said:
+            self._said.add(event)
+            self.fleet.emit(event)
+        elif isinstance(event, Detail):
+            self.fleet.emit(event)
+
+
+def describe_failure(result: JobResult, hosts: int) -> str:
+    failure = result.failure
+    if result.ok or failure is None:
+        return "" if result.ok else f"the job {result.state}"
+    where = f"{failure.host}: " if hosts > 1 and failure.host else ""
+    said = next((line.strip() for line in reversed(failure.last_lines) if len(line.strip()) > 3), "")
+    return f"{where}{failure.message}{said and ': '}{said[:200]}"
+
+
+def _keep_output(result: JobResult, log: Path) -> bool:
+    """Returns whether the lines are labelled."""
+    labelled = len(result.ranks) > 1
+    with open(log, "wb") as file:
+        for rank in result.ranks:
+            label = b"[%d] " % rank.rank if labelled else b""
+            for path in filter(Path.exists, (rank.stdout_path, rank.stderr_path)):
+                with open(path, "rb") as stream:
+                    while line := stream.readline(2**20):
+                        file.write(label + line.removesuffix(b"\n") + b"\n")
+        file.write(result.launcher_log.encode(errors="replace"))
+    return labelled

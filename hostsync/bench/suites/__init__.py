@@ -1,0 +1,1 @@
+"""What each benchmark runs, and how its output is read."""

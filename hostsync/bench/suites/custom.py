@@ -1,0 +1,127 @@
+"""A suite described in YAML: a command, and regular expressions that pick metrics out of its output."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from hostsync.bench.fields import Fields
+from hostsync.bench.logs.lines import number
+from hostsync.bench.model import Metric, Run
+from hostsync.bench.options import BenchOptions, SuiteOptions
+from hostsync.bench.suites.suite import Job, Output, Suite, Variant
+from hostsync.errors import UsageError
+from hostsync.inventory.model import Host
+from hostsync.jobs.options import LaunchOptions
+from hostsync.options import specs
+from hostsync.remote.settings import Settings
+from hostsync.yamlfile import load_yaml
+
+_PICKS: dict[str, Callable[[list[float]], float]] = {
+    "last": lambda values: values[-1],
+    "first": lambda values: values[0],
+    "min": min,
+    "max": max,
+    "mean": fmean,
+    "sum": sum,
+}
+_SETTINGS = ("env", "timeout", "launcher", "slots", "scope", "container", "devices")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+
+
+@dataclass(frozen=True)
+class _Rule:
+    name: str
+    pattern: re.Pattern[str]
+    unit: str = ""
+    higher_is_better: bool = True
+    pick: str = "last"
+
+
+class Custom(Suite):
+    def __init__(self, options: SuiteOptions, brief: bool, path: Path) -> None:
+        super().__init__(options, brief)
+        fields = Fields(load_yaml(path, what="suite"), path, "the suite")
+        fields.allow_only(("name", "description", "command", "metrics", "fail_on", *_SETTINGS))
+        known = {**specs(Settings), **specs(BenchOptions), **specs(LaunchOptions)}
+        self._settings = {key: fields.value(key, known[key]) for key in _SETTINGS if key in fields}
+        self._command = fields.text("command").rstrip()
+        self._fail_on = _pattern(fields, "fail_on") if "fail_on" in fields else None
+        metrics = fields.section("metrics")
+        self._rules = [_rule(metrics, name) for name in metrics]
+        if not self._rules or not self._command:
+            raise fields.error("command", UsageError("a suite needs a command and a metric", "add them"))
+        self.name = fields.text("name", path.stem)
+        self.higher_is_better = self._rules[0].higher_is_better
+        self.timeout = self._settings.get("timeout", 180 if brief else None)
+        self.image = self._settings.get("container")
+        self.devices = self._settings.get("devices", "none")
+        self.scope = self._settings.get("scope", "cluster")
+
+    def job(self, variant: Variant, hosts: Sequence[Host]) -> Job:
+        return Job(
+            f"{self._command} {shlex.join(self.extra_args)}".rstrip(),
+            self.options.launcher or self._settings.get("launcher", "ssh"),
+            self.options.gpus or self._settings.get("slots", 1),
+            {**self._settings.get("env", {}), **self.options.env},
+        )
+
+    def read(self, output: Output, job: Job) -> Run:
+        found: dict[_Rule, dict[int, list[float]]] = {rule: defaultdict(list) for rule in self._rules}
+        failures: dict[str, str] = {}
+        for rank, line in output:
+            if self._fail_on and self._fail_on.search(line):
+                failures.setdefault("fail_on", line.strip()[:200] or "fail_on matches an empty line")
+            for rule, by_rank in found.items():
+                for match in rule.pattern.finditer(line):
+                    text = next(filter(None, match.groups()), "")
+                    value = number(text.replace(",", "") if _THOUSANDS.fullmatch(text) else text)
+                    if value is None:
+                        failures.setdefault(rule.name, f"{rule.name} is {text[:40]!r}, which is no number")
+                    else:
+                        by_rank[rank].append(value)
+        metrics = []
+        for rule, by_rank in found.items():
+            if not by_rank:
+                failures.setdefault(rule.name, f"no line matches the pattern of {rule.name}")
+                continue
+            worst = min if rule.higher_is_better else max
+            value = worst(_PICKS[rule.pick](values) for values in by_rank.values())
+            metrics.append(Metric(rule.name, value, rule.unit, rule.higher_is_better))
+        return Run(
+            format="custom", metrics=tuple(metrics), complete=not failures, failures=(*failures.values(),)
+        )
+
+
+def _rule(metrics: Fields, name: str) -> _Rule:
+    if not isinstance(metrics.raw(name), dict):
+        return _Rule(name, _capturing_pattern(metrics, name))
+    fields = metrics.section(name)
+    fields.allow_only(("pattern", "unit", "better", "pick"))
+    return _Rule(
+        name,
+        _capturing_pattern(fields, "pattern"),
+        fields.text("unit", ""),
+        fields.choice("better", "higher", "lower") == "higher",
+        fields.choice("pick", *_PICKS),
+    )
+
+
+def _capturing_pattern(fields: Fields, key: str) -> re.Pattern[str]:
+    pattern = _pattern(fields, key)
+    if not pattern.groups:
+        raise fields.error(key, UsageError("the pattern captures nothing", "put ( ) around the number"))
+    return pattern
+
+
+def _pattern(fields: Fields, key: str) -> re.Pattern[str]:
+    try:
+        return re.compile(fields.text(key).rstrip("\n"))
+    except (re.error, RecursionError, OverflowError) as error:
+        problem = UsageError(
+            f"not a regular expression: {error}", "write it in Python's syntax, in single quotes"
+        )
+        raise fields.error(key, problem) from None

@@ -1,0 +1,37 @@
+"""TCP bandwidth between the two hosts of a pair, one direction after the other."""
+
+import shlex
+from collections.abc import Sequence
+
+from hostsync.bench.logs.iperf3 import parse_iperf3
+from hostsync.bench.model import Run
+from hostsync.bench.options import SuiteOptions
+from hostsync.bench.suites.suite import Job, Output, Suite, Variant
+from hostsync.inventory.model import Host
+from hostsync.remote.scripts import script
+
+
+class Iperf3(Suite):
+    name = "iperf3"
+    scope = "pairs"
+    pairs_only = True
+    how_to_get = "install the iperf3 package on the hosts"
+
+    def __init__(self, options: SuiteOptions, brief: bool) -> None:
+        super().__init__(options, brief)
+        self._seconds = options.seconds or 2
+        self.timeout = 2 * self._seconds + 30
+
+    def programs(self) -> list[str]:
+        return ["iperf3"]
+
+    def job(self, variant: Variant, hosts: Sequence[Host]) -> Job:
+        flags = ["--time", str(self._seconds), "--parallel", str(self.options.streams or 4), *self.extra_args]
+        shown = f"iperf3 {shlex.join(flags)}, in each direction"
+        return Job(script(__package__, "iperf3.sh", flags=flags), self.options.launcher or "ssh", shown=shown)
+
+    def read(self, output: Output, job: Job) -> Run:
+        run = parse_iperf3(line for rank, line in output if rank == 1)
+        if not run.failed and {metric.name for metric in run.metrics} < {"bandwidth", "forward", "reverse"}:
+            return run.failing("cut off after one direction")
+        return run

@@ -1,0 +1,81 @@
+"""What every suite provides."""
+
+from __future__ import annotations
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hostsync.bench.model import Run
+from hostsync.bench.options import SuiteOptions
+from hostsync.errors import UsageError
+from hostsync.inventory.model import Host
+
+Launcher = Literal["ssh", "mpirun", "srun"]
+# A job's output: each line with the rank that printed it.
+Output = Iterable[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One of the runs that a suite makes on each group of hosts."""
+
+    collective: str = ""
+    algorithm: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """`command` is shell text for every rank; `ranks` is how many the output must show."""
+
+    command: str
+    launcher: Launcher = "ssh"
+    slots: int | None = 1
+    env: Mapping[str, str] = field(default_factory=dict)
+    ranks: int | None = None
+    # For a dry run, in place of a command that is a whole script.
+    shown: str = ""
+
+
+class Suite(ABC):
+    """With `brief`, a suite measures only what `diagnose` needs. Bad options raise UsageError at once."""
+
+    name: str
+    image: str | None = None
+    devices: Literal["none", "rocm", "cuda", "ascend"] = "none"
+    scope = "cluster"
+    pairs_only = False
+    usual_dirs: tuple[str, ...] = ()
+    how_to_get = ""
+    csv_prefix = ""
+    timeout: float | None = None
+    higher_is_better = True
+    warnings: tuple[str, ...] = ()
+
+    def __init__(self, options: SuiteOptions, brief: bool) -> None:
+        self.options = options
+        try:
+            self.extra_args = shlex.split(options.extra_args or "")
+        except ValueError as error:
+            raise UsageError(
+                f"--extra-args cannot be split into words: {error}", "check its quotes"
+            ) from None
+
+    def variants(self) -> list[Variant]:
+        return [Variant()]
+
+    def programs(self) -> list[str]:
+        """What every host must have."""
+        return []
+
+    @abstractmethod
+    def job(self, variant: Variant, hosts: Sequence[Host]) -> Job: ...
+
+    @abstractmethod
+    def read(self, output: Output, job: Job) -> Run: ...
+
+    def unsupported(self, variant: Variant, output: Output) -> str:
+        """Why the run should count as skipped, if the library turns out to lack the variant."""
+        return ""
