@@ -93,7 +93,9 @@ class Driver:
 
     def environment(self, extra=None):
         path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
-        merged = {**os.environ, **self.env, "HOME": str(self.home), "PATH": path, **(extra or {})}
+        merged = {**os.environ, **self.env, "HOME": str(self.home), "PATH": path}
+        # An installed hostsync has bytecode, and without it every start compiles the package again.
+        merged |= {"PYTHONDONTWRITEBYTECODE": None, **(extra or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def run(self, *argv, env=None, cwd=None, **options):

@@ -1,0 +1,87 @@
+"""Time `hostsync run` beside pdsh and clush, on the same sshd hosts under one ssh_config.
+
+    .venv/bin/python benchmarks/run_speed.py [--hosts 64] [--rounds 5]
+
+Needs pdsh, and the `benchmarks` extra for clush. As root the hosts are namespaces, else loopback.
+Exits 1 if a target is missed.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from hostsync.demo.scratch import find_program, wait_for
+from tests.rigs.loopback import LoopbackCluster
+from tests.rigs.namespaces import NamespaceCluster, why_unavailable
+
+COMMAND = "echo answer-$((6 * 7))-$SSH_CONNECTION"
+FIRST, REPEATED = "hostsync, first", "hostsync, repeated"
+FIRST_AT_MOST, REPEATED_SPEEDUP_AT_LEAST = 1.4, 1.5
+
+
+def contenders(cluster):
+    """Each tool works on 64 hosts at a time, which is hostsync's default."""
+    names, config = ",".join(cluster.names), f"-F {cluster.ssh_config}"
+    hostsync = [find_program("hostsync"), "run", "--hosts", names, "--command", COMMAND]
+    pdsh = ["env", f"PDSH_SSH_ARGS_APPEND={config}", find_program("pdsh"), "-R", "ssh", "-f", 64]
+    return {
+        "pdsh": [*pdsh, "-w", names, COMMAND],
+        "clush": [find_program("clush"), "-n", "-b", "-f", 64, "-o", config, "-w", names, COMMAND],
+        FIRST: hostsync,
+        REPEATED: hostsync,
+    }
+
+
+def timed(cluster, argv):
+    started = time.perf_counter()
+    ran = cluster.run(*argv).expect(0)
+    seconds = time.perf_counter() - started
+    if ran.out.count("answer-42-") != len(cluster):
+        sys.exit(f"not every host answered {argv}:\n{ran}")
+    return seconds
+
+
+def measure(cluster, rounds):
+    """The tools take turns, so that a drifting machine favours none. The first round only warms up."""
+    seconds = {}
+    for _ in range(rounds + 1):
+        cluster.end_masters()
+        wait_for(lambda: not cluster.masters(), "the logins to end")
+        for name, argv in contenders(cluster).items():
+            seconds.setdefault(name, []).append(timed(cluster, argv))
+    return {name: times[1:] for name, times in seconds.items()}
+
+
+def report(seconds):
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    for name, times in seconds.items():
+        print(f"{name:20}{medians[name]:6.2f} s  ({min(times):.2f} to {max(times):.2f})")
+    best = min(("pdsh", "clush"), key=medians.get)
+    first, speedup = medians[FIRST] / medians[best], medians[best] / medians[REPEATED]
+    print(f"A first run takes {first:.2f} times as long as {best} (target: at most {FIRST_AT_MOST}).")
+    print(f"A repeated run is {speedup:.2f} times as fast (target: at least {REPEATED_SPEEDUP_AT_LEAST}).")
+    return first <= FIRST_AT_MOST and speedup >= REPEATED_SPEEDUP_AT_LEAST
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--hosts", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    if missing := [program for program in ("pdsh", "clush") if not find_program(program)]:
+        sys.exit(f"install {' and '.join(missing)} first")
+    rig = LoopbackCluster if why_unavailable() else NamespaceCluster
+    print(
+        f"{rig.__name__} of {arguments.hosts}, {os.cpu_count()} cores, medians of {arguments.rounds} rounds"
+    )
+    with rig(arguments.hosts) as cluster:
+        sys.exit(0 if report(measure(cluster, arguments.rounds)) else 1)
+
+
+if __name__ == "__main__":
+    main()
