@@ -12,6 +12,7 @@ from hostsync.inventory.names import Pattern
 from hostsync.inventory.ranges import expand_name
 
 ADDRESS_VARIABLES = ("ansible_ssh_host", "ansible_host")
+_MAX_WARNINGS = 20
 _GROUP_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 _HAS_RANGE = re.compile(r"\[[0-9a-zA-Z]*[-:,][^\]:]*(?::[0-9]+)?\]")
 
@@ -72,8 +73,14 @@ class Draft:
         self.hosts: dict[str, Variables] = {}
         self.groups = {name: Group(Place(source), declared=True) for name in ("all", "ungrouped")}
         self.dialects: dict[str, None] = {}
-        self.warnings: list[str] = []
+        self.warnings: dict[str, None] = {}
         self._entries = 0
+
+    def warn(self, text: str) -> None:
+        if len(self.warnings) < _MAX_WARNINGS:
+            self.warnings[text] = None
+        else:
+            self.warnings["there are more warnings than these"] = None
 
     def spend(self, entries: int) -> None:
         """Ranges and nesting multiply what a small file holds, so the work is counted."""
@@ -101,11 +108,11 @@ class Draft:
         self.spend(len(pattern.names) * (1 + len(variables)))
         paired = _paired_addresses(pattern, variables)
         for index, name in enumerate(pattern.names):
+            if pattern.number is not None:
+                self._set_port(name, pattern.number, place)
             own = self.hosts.setdefault(name, {})
             if pattern.user:
                 own["ansible_user"] = Variable.of(pattern.user, place)
-            if pattern.number is not None:
-                self._set_port(name, pattern.number, place)
             own.update(variables)
             for key, addresses in paired.items():
                 own[key] = Variable.of(addresses[index], place)
@@ -114,11 +121,13 @@ class Draft:
             raise UsageError(f"more than {MAX_HOSTS:,} hosts", "check the ranges, or split the inventory")
 
     def _set_port(self, name: str, port: int, place: Place) -> None:
-        earlier = self.hosts[name].setdefault("ansible_port", Variable.of(port, place))
-        if earlier.text != str(port):
-            raise UsageError(
-                f"{name} has port {port} here and another at {earlier.place}",
-                f"if these are two hosts, name each: NAME ansible_host={name} ansible_port={port}",
+        """Ansible takes `host:port` only from a host's first mention."""
+        if name not in self.hosts:
+            self.hosts[name] = {"ansible_port": Variable.of(port, place)}
+        elif (earlier := self.hosts[name].get("ansible_port")) is None or earlier.text != str(port):
+            self.warn(
+                f"{place}: port {port} is ignored, as Ansible ignores it, because {name} was listed before;"
+                f" for another host write NAME ansible_host={name} ansible_port={port}"
             )
 
 

@@ -103,9 +103,7 @@ class FileReader:
                 continue
             path = os.path.join(folder, names[0])
             if len(names) > 1:
-                self.draft.warnings.append(
-                    f"{os.path.join(folder, names[1])} is skipped, since {path} exists"
-                )
+                self.draft.warn(f"{os.path.join(folder, names[1])} is skipped, since {path} exists")
             if not os.path.isdir(path):
                 yield owner, self._variables(path)
                 continue
@@ -116,7 +114,7 @@ class FileReader:
     def _variables(self, path: str) -> Variables:
         text = self._text(path)
         if text.startswith(_VAULT_HEADER):
-            self.draft.warnings.append(f"{path} is encrypted with Ansible Vault, and is skipped")
+            self.draft.warn(f"{path} is encrypted with Ansible Vault, and is skipped")
             return {}
         document = parse_json_or_yaml(text, path)
         if document is None:

@@ -124,9 +124,7 @@ def _mentions(entries: list[_Entry], draft: Draft) -> Iterator[_Mention]:
         for name in pattern.names:
             yield _Mention(line, name, pattern.user or settings.get("user"), port, slots)
     if guessed:
-        draft.warnings.append(
-            f"{entries[0].line.place.source}: :22 is read as a port; for slots write slots=22"
-        )
+        draft.warn(f"{entries[0].line.place.source}: :22 is read as a port; for slots write slots=22")
 
 
 def _may_be_slots(entry: _Entry) -> bool:
@@ -165,7 +163,5 @@ def _slots_from_repeats(mentions: list[tuple[str, _Mention]], draft: Draft) -> d
     ):
         return {name: str(count) for name, count in counts.items()}
     source = mentions[0][1].line.place.source
-    draft.warnings.append(
-        f"{source} lists {fold(repeated)[:200]} twice, read as once; for two slots write slots=2"
-    )
+    draft.warn(f"{source} lists {fold(repeated)[:200]} twice, read as once; for two slots write slots=2")
     return {}

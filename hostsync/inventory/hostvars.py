@@ -55,7 +55,8 @@ class HostMaker:
         problems = {}
         for key in sorted(used, key=USED.__getitem__):
             field, variable = USED[key][0], used[key]
-            if field in fields or field in problems or variable.value is None:
+            unset = variable.value is None and not (variable.text and field.endswith("password"))
+            if unset or field in fields or field in problems:
                 continue
             if (field, variable) not in self._read:
                 self._read[field, variable] = self._value(key, variable)

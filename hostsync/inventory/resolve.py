@@ -10,15 +10,12 @@ from hostsync.inventory.draft import Draft, Variables
 from hostsync.inventory.hostvars import USED, HostMaker
 from hostsync.inventory.model import Inventory
 
-_MAX_WARNINGS = 20
 _AS_TYPED = re.compile(r"ansible_\w*pass|expect_(os|kernel|glibc|python|rsync|gpu_driver|ib_firmware)")
 
 
 def resolve(draft: Draft) -> Inventory:
     if not draft.hosts:
-        remedy = (
-            draft.warnings[0] if draft.warnings else "add at least one; lines that start with # are comments"
-        )
+        remedy = next(iter(draft.warnings), "add at least one; lines that start with # are comments")
         raise UsageError(f"{draft.source} has no hosts", remedy)
     depth = groups.depths(draft.groups)
     members = groups.members(draft)
@@ -40,9 +37,7 @@ def resolve(draft: Draft) -> Inventory:
             inherited[lineage] = _used(merged), _values(merged)
         used, values = inherited[lineage]
         hosts.append(maker.host(name, used | _used(own), ChainMap(_values(own), values)))
-    return Inventory(
-        tuple(hosts), members, draft.source, " + ".join(draft.dialects), _bounded(draft.warnings)
-    )
+    return Inventory(tuple(hosts), members, draft.source, " + ".join(draft.dialects), tuple(draft.warnings))
 
 
 def _inherit(lineage: tuple[str, ...], draft: Draft) -> Variables:
@@ -66,9 +61,3 @@ def _values(variables: Variables) -> dict[str, Any]:
         else variable.value
         for key, variable in variables.items()
     }
-
-
-def _bounded(warnings: list[str]) -> tuple[str, ...]:
-    distinct = list(dict.fromkeys(warnings))
-    more = len(distinct) - _MAX_WARNINGS
-    return (*distinct[:_MAX_WARNINGS], f"and {more:,} more warnings") if more > 0 else tuple(distinct)

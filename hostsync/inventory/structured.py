@@ -1,5 +1,6 @@
 """Inventories in YAML or JSON: Ansible's groups, `ansible-inventory --list`, and simple lists of hosts."""
 
+import itertools
 from typing import Any
 
 from hostsync.errors import UsageError
@@ -80,7 +81,7 @@ class _Reader:
     def group(self, parent: YamlMapping, name: str) -> None:
         body, place = parent[name], self.place(parent, name)
         if not isinstance(body, dict | list | None):
-            self.draft.warnings.append(f"{place}: {name[:80]!r} is not a group, and is skipped")
+            self.draft.warn(f"{place}: {name[:80]!r} is not a group, and is skipped")
             return
         with place.blamed():
             group = self.draft.group(name, place)
@@ -107,9 +108,7 @@ class _Reader:
         nearest = suggestion(key, set(_SECTIONS) - set(body))
         if nearest.endswith("?"):
             raise place.error(message, nearest)
-        self.draft.warnings.append(
-            f"{place}: {message}, which is skipped; indent it under hosts, children or vars"
-        )
+        self.draft.warn(f"{place}: {message}, which is skipped; indent it under hosts, children or vars")
 
     def children(self, body: YamlMapping, group: Group) -> None:
         children = body["children"]
@@ -191,15 +190,16 @@ class _Reader:
             raise place.error(error.message, error.remedy) from None
 
     def simple_list(self, items: YamlList) -> None:
-        """A list of bare names follows the rules of a plain host list, so `n1:8` and `n1 slots=8` work."""
-        if any(isinstance(item, dict | list) for item in items):
-            for index in range(len(items)):
-                self.item(items, index, self.draft.groups["ungrouped"])
-        else:
-            lines = (
-                Line(self.place(items, index), items.text_of(index) or "") for index in range(len(items))
-            )
-            read_host_list(lines, self.draft, count_repeats=False)
+        """Bare names follow the rules of a plain host list, so `n1:8` and `n1 slots=8` work."""
+        for nested, run in itertools.groupby(
+            range(len(items)), lambda index: isinstance(items[index], dict | list)
+        ):
+            if nested:
+                for index in run:
+                    self.item(items, index, self.draft.groups["ungrouped"])
+            else:
+                lines = (Line(self.place(items, index), items.text_of(index) or "") for index in run)
+                read_host_list(lines, self.draft, count_repeats=False)
 
     def simple_mapping(self, document: YamlMapping) -> None:
         """`hosts:` at the top, with settings for all of them, and perhaps groups, beside it."""
