@@ -5,8 +5,12 @@ from hostsync.tasks import diagnose as diagnose
 from hostsync.tasks import fetch as fetch
 from hostsync.tasks import hostfile as hostfile
 from hostsync.tasks import hosts as hosts
+from hostsync.tasks import jobs as jobs
 from hostsync.tasks import keys as keys
+from hostsync.tasks import launch as launch
+from hostsync.tasks import logs as logs
 from hostsync.tasks import play as play
 from hostsync.tasks import report as report
 from hostsync.tasks import run as run
+from hostsync.tasks import stop as stop
 from hostsync.tasks import torsets as torsets

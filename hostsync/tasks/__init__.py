@@ -8,6 +8,10 @@ from hostsync.tasks.custom import host_task as host_task
 from hostsync.tasks.demo import demo as demo
 from hostsync.tasks.fetch import fetch as fetch
 from hostsync.tasks.hosts import hosts as hosts
+from hostsync.tasks.jobs import jobs as jobs
+from hostsync.tasks.jobs import launch as launch
+from hostsync.tasks.jobs import logs as logs
+from hostsync.tasks.jobs import stop as stop
 from hostsync.tasks.keys import keys as keys
 from hostsync.tasks.play import play as play
 from hostsync.tasks.run import run as run

@@ -1,0 +1,50 @@
+"""Teardown's share: nothing of this project's jobs stays on the hosts, whatever the records say."""
+
+from hostsync.events import Emit, Notice
+from hostsync.jobs import hostside
+from hostsync.jobs.ending import fleet_of
+from hostsync.jobs.journal import Journal
+from hostsync.jobs.options import LaunchOptions
+from hostsync.jobs.stop import stop_jobs, unclean_jobs
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remembered import place
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+
+
+def clean_jobs(fleet: Fleet, emit: Emit) -> Outcomes:
+    project_id, dry_run = fleet.project.known_id(), fleet.settings.dry_run
+    if project_id is None:
+        return Outcomes(Outcome(name, Status.OK) for name in fleet.names)
+    found = fleet.each(lambda connection: hostside.find_jobs(connection, project_id))
+    journals, problems = unclean_jobs(fleet)
+    for problem in problems:
+        emit(Notice(f"{problem}; the hosts are cleaned without it", warning=True))
+    here = {place(host) for host in fleet.hosts}
+    within = [one for one in journals if {place(host) for host in fleet_of(one.job, fleet).hosts} <= here]
+    # Stopping a job by its record keeps its output. Asking the hosts, below, finds all the rest.
+    if not dry_run:
+        stop_jobs(fleet, [one for one in within if _answers(one, set(found.values))], emit)
+
+    def clean(connection: Connection) -> Outcome:
+        if dry_run:
+            return Outcome(connection.name, Status.CHANGED, "would stop jobs and remove their files")
+        sudo = found.values[connection.name] == "sudo"
+        hostside.clean_machine(connection, project_id, LaunchOptions().grace, sudo)
+        return Outcome(connection.name, Status.CHANGED, "stopped jobs and removed their files")
+
+    busy = fleet.subset(name for name, answer in found.values.items() if answer)
+    cleaned = {**found.failures, **busy.outcomes(clean, phase="Stopping jobs")}
+    outcomes = [cleaned.get(name) or Outcome(name, Status.OK) for name in fleet.names]
+    notes = [
+        f"Job {one.job.id} has other hosts too: `stop --job {one.job.id}` ends it there."
+        for one in journals
+        if one not in within and not one.job.ended
+    ]
+    return Outcomes(outcomes, notes=notes)
+
+
+def _answers(journal: Journal, answering: set[str]) -> bool:
+    """Whether any host that the job may have left something on can be reached."""
+    states = zip(journal.job.nodes, journal.nodes, strict=True)
+    return any(node.host in answering for node, state in states if "clean" not in state)

@@ -1,0 +1,65 @@
+"""The last steps of a job, whoever takes them: follow it to its end, then leave nothing on its hosts."""
+
+from hostsync.errors import HostError
+from hostsync.events import Emit
+from hostsync.jobs import hostside
+from hostsync.jobs.channels import channel
+from hostsync.jobs.journal import Journal
+from hostsync.jobs.logins import recalled_fleet
+from hostsync.jobs.monitor import Monitor
+from hostsync.jobs.output import Printer
+from hostsync.jobs.records import Job, is_attended
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+from hostsync.state import damaged
+
+
+def fleet_of(job: Job, fleet: Fleet) -> Fleet:
+    """The job's hosts, reached as its launch reached them."""
+    try:
+        recalled = recalled_fleet(fleet, job.hosts)
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise damaged(job.folder / "job.json") from None
+    if not {node.host for node in job.nodes} <= set(recalled.names):
+        raise damaged(job.folder / "job.json")
+    return recalled
+
+
+def adopt(journal: Journal) -> None:
+    """A job whose launch died at the barrier will never start."""
+    if not is_attended(journal.job):
+        journal.refresh()
+        if not journal.started:
+            journal.request_stop("abandoned")
+
+
+def see_out(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | None = None) -> None:
+    with Monitor(fleet, journal, emit, printer) as monitor:
+        monitor.run()
+    settle(fleet, journal, monitor.abandoned)
+
+
+def settle(fleet: Fleet, journal: Journal, abandoned: set[int]) -> None:
+    """Clean the hosts that answer. Without a cause, silent hosts may still be at work."""
+    job = journal.job
+    dirty = {job.nodes[i].host: i for i, node in enumerate(journal.nodes) if "clean" not in node}
+    over = bool(journal.cause) or all("done" in journal.nodes[index] for index in dirty.values())
+    if not over:
+        return
+    job.mark_ended()
+
+    def clean(connection: Connection) -> HostError | None:
+        node = journal.nodes[index := dirty[connection.name]]
+        with channel(connection.cancel):
+            try:
+                hostside.clean(connection, job, index, "" if "done" in node else node.engine)
+            except HostError as error:
+                return error
+        return None
+
+    results = fleet.subset(name for name, index in dirty.items() if index not in abandoned).each(clean)
+    if cleaned := [dirty[name] for name, error in results.values.items() if not error]:
+        journal.note("clean", *cleaned)
+    for name, error in results.values.items():
+        if error and not journal.nodes[dirty[name]].error:
+            journal.note_error(dirty[name], error)

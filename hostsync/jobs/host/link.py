@@ -1,0 +1,116 @@
+"""A host's line to the job's referee, so that all or nothing holds without the controller.
+
+stdin brings the supervisor's news. The referee's word goes back through the supervisor's pipe.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import socket
+import sys
+import time
+
+from hostsync.dist.errors import DistError
+from hostsync.dist.wire import HubAddress, connect, encode
+
+
+class Link:
+    def __init__(self, folder: str, node: int, patience: float) -> None:
+        self._folder = folder
+        self._node = node
+        self._patience = patience
+        self._unsent = b""
+        self._supervisor_gone = False
+
+    def run(self, hub: HubAddress) -> None:
+        connection = self._connect(hub)
+        if connection is None:
+            return
+        with connection, contextlib.suppress(OSError):
+            connection.sendall(encode(role="host", node=self._node))
+            self._append("events", "linked")
+            self._relay(connection)
+        if not self._supervisor_gone:
+            self._stop("lost 0")
+
+    def _connect(self, hub: HubAddress) -> socket.socket | None:
+        """Hosts that cannot reach each other are no failure: then the controller does the watching."""
+        pause, last_try = 0.05, float("inf")
+        while time.monotonic() < last_try:
+            with contextlib.suppress(OSError, DistError):
+                return connect(hub, 5)
+            if self._supervisor_gone:
+                last_try = min(last_try, time.monotonic() + (10 if b"stop" in self._unsent else 0))
+                time.sleep(pause)
+            elif select.select([0], [], [], pause)[0]:
+                self._read_supervisor()
+            pause = min(pause * 1.5, 2)
+        return None
+
+    def _relay(self, connection: socket.socket) -> None:
+        heard, pending = time.monotonic(), b""
+        next_beat = heard
+        while time.monotonic() - heard < self._patience:
+            if self._unsent or time.monotonic() >= next_beat:
+                connection.sendall(self._unsent or b"\n")
+                self._unsent, next_beat = b"", time.monotonic() + self._patience / 4
+            if self._supervisor_gone:
+                # Closing with an answer unread would reset the connection, and lose what was just sent.
+                connection.shutdown(socket.SHUT_WR)
+                while connection.recv(4096):
+                    continue
+                return
+            wait = max(next_beat - time.monotonic(), 0)
+            readable = select.select([0, connection.fileno()], [], [], wait)[0]
+            if 0 in readable:
+                self._read_supervisor()
+            if connection.fileno() in readable:
+                data = connection.recv(4096)
+                if not data:
+                    return
+                heard = time.monotonic()
+                *lines, pending = (pending + data).split(b"\n")
+                for line in lines:
+                    self._obey(line.decode())
+
+    def _read_supervisor(self) -> None:
+        data = os.read(0, 4096)
+        self._unsent += data
+        self._supervisor_gone = not data
+
+    def _obey(self, line: str) -> None:
+        word, _, cause = line.partition(" ")
+        if word == "go":
+            self._append("control", "go")
+        elif word == "stop":
+            self._stop(cause)
+
+    def _stop(self, cause: str) -> None:
+        self._append("events", f"cause {cause}")
+        self._append("control", f"stop {cause}")
+
+    def _append(self, name: str, line: str) -> None:
+        with contextlib.suppress(OSError):
+            file = os.open(os.path.join(self._folder, name), os.O_RDWR | os.O_APPEND)
+            with open(file, "wb", buffering=0) as stream:
+                stream.write(f"{line}\n".encode())
+
+
+def main(folder: str, node: int, nodes: int, patience: float) -> None:
+    hub = HubAddress.from_environment()
+    if node:
+        return Link(folder, node, patience).run(hub)
+    from .referee import Referee
+
+    try:
+        referee = Referee(hub, nodes, patience)
+    except OSError as error:
+        sys.exit(f"cannot listen on {hub}, so barrier and broadcast will fail: {error}")
+    Link(folder, node, patience).run(hub)
+    return referee.wait()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), float(sys.argv[4]))

@@ -1,0 +1,52 @@
+# shellcheck shell=sh disable=SC2154
+# Prints what a job's files have gained beyond $offsets, up to $budget bytes, as `NAME LENGTH` lines
+# each followed by that many bytes. Waits for news through the pauses in $pauses.
+if ! { find_folder && cd "$folder"; }; then
+    echo gone
+    exit
+fi
+
+# `events` is measured first: when it says that all is over, the other sizes are final.
+look() {
+    alive=alive
+    supervised || alive=dead
+    set -- events log
+    if [ -n "$with_output" ]; then
+        for name in *.out *.err; do
+            [ ! -f "$name" ] || set -- "$@" "$name"
+        done
+    fi
+    sizes=$(wc -c "$@" 2>/dev/null) news='' count=0
+    # shellcheck disable=SC2086 # split into sizes and names
+    set -- $sizes
+    while [ $# -gt 1 ]; do
+        case $offsets in
+            *" $2:"*) offset=${offsets#* "$2":} offset=${offset%% *} ;;
+            *) offset=0 ;;
+        esac
+        if [ "$2" != total ] && [ "$1" -gt "$offset" ]; then
+            news="$news $2 $offset $(($1 - offset))" count=$((count + 1))
+        fi
+        shift 2
+    done
+}
+
+look
+for pause in $pauses; do
+    if [ -n "$news" ] || [ "$alive" = dead ]; then break; fi
+    nap "$pause"
+    look
+done
+echo "$alive"
+# shellcheck disable=SC2086
+set -- $news
+while [ $# -gt 0 ]; do
+    length=$3
+    if [ "$length" -gt $((budget / count)) ]; then
+        length=$((budget / count))
+        echo "more 0"
+    fi
+    echo "$1 $length"
+    tail -c "+$(($2 + 1))" "$1" 2>/dev/null | head -c "$length"
+    shift 3
+done

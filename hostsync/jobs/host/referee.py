@@ -1,0 +1,69 @@
+"""Hears from every host of a job, and tells all of them the first `go` and the first `stop`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from typing import TYPE_CHECKING
+
+from hostsync.dist.hub import Hub
+from hostsync.dist.wire import HubAddress
+
+if TYPE_CHECKING:
+    from hostsync.dist.wire import Message
+
+# How long hosts that have not been heard from yet are waited for, once the others are through.
+_LINGER = 10
+
+
+class Referee:
+    def __init__(self, address: HubAddress, nodes: int, patience: float) -> None:
+        self._nodes = nodes
+        self._patience = patience
+        self._links: dict[int, asyncio.StreamWriter] = {}
+        self._left: set[int] = set()
+        self._said: dict[bytes, bytes] = {}
+        self._change = threading.Condition()
+        hub = Hub(address)
+        hub.roles["host"] = self._attend
+        hub.start()
+
+    def wait(self) -> None:
+        """Until no host needs the referee any more."""
+        with self._change:
+            while True:
+                self._change.wait_for(lambda: not self._links)
+                if len(self._left) == self._nodes or not self._change.wait(_LINGER):
+                    return
+
+    async def _attend(
+        self, hello: Message, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        node, done = hello["node"], False
+        with self._change:
+            self._links[node] = writer
+            self._change.notify()
+        writer.write(b"".join(self._said.values()))
+        with contextlib.suppress(OSError, EOFError, asyncio.TimeoutError):
+            while True:
+                line = await asyncio.wait_for(reader.readuntil(), self._patience)
+                if line == b"\n":
+                    writer.write(line)
+                elif line == b"done\n":
+                    done = True
+                else:
+                    self._announce(line)
+        if not done:
+            self._announce(b"stop lost %d\n" % node)
+        with self._change:
+            del self._links[node]
+            self._left.add(node)
+            self._change.notify()
+
+    def _announce(self, line: bytes) -> None:
+        word = line.split()[0]
+        if word not in self._said:
+            self._said[word] = line
+            for writer in self._links.values():
+                writer.write(line)

@@ -1,0 +1,150 @@
+# shellcheck shell=sh disable=SC2154,SC2034
+# One host's part of a job, from getting ready to the last process gone. It needs no controller: it
+# acts on the lines sent to the `control` pipe, and appends what happens to the `events` file.
+#
+# $role is `ranks` (start them), `engine` (run mpirun or srun), `daemon` (run what mpirun asks for)
+# or `guest` (the engine places ranks here by itself).
+
+note() {
+    echo "$*" >>"$folder/events"
+}
+
+in_background() {
+    (
+        exec 3<&- 4<&- </dev/null
+        "$@"
+    ) &
+}
+
+tell_after() {
+    sleep "$1" && tell "$2"
+}
+
+# work LABEL TEXT runs shell text where the ranks run. Their environment reaches it through a pipe.
+work() {
+    exec 2>/dev/null # or this shell would log the signal that ends the other
+    {
+        printf '{\n%s\n' "$environment"
+        # shellcheck disable=SC2016 # for the other shell
+        printf '. "$HOSTSYNC_FOLDER/rank.sh"\n%s\n} </dev/null\n' "$2"
+    } | if [ -n "$image" ] && { [ "$launcher" != srun ] || [ "$1" = checked ]; }; then
+        run_engine exec --interactive --env "HOSTSYNC_FOLDER=$folder" "$container" /bin/sh 2>&1
+    else
+        unset HOSTSYNC_KEEPER
+        export HOSTSYNC_FOLDER="$folder"
+        exec setsid /bin/sh 2>&1
+    fi
+    tell "$1" $?
+}
+
+watch() {
+    cd "$folder/lib" || return
+    if find_python "$venv_python"; then
+        eval "$environment_of_watch"
+        exec "$python" -ESm hostsync.jobs.host.link "$folder" "$node" "$nodes" "$lost_timeout" <&5
+    fi
+    note unwatched
+}
+
+# finish [CAUSE]: a cause means that the whole job is to stop.
+finish() {
+    if [ -n "$1" ]; then
+        note "stopping $(date +%s.%N) $1"
+        echo "stop $1" >&4
+    fi
+    : >"$folder/stopping"
+    [ ! -e "$folder/engine" ] || end_container
+    sweep "HOSTSYNC_FOLDER=$folder" "$grace" || note unkillable
+    [ -z "$1" ] || await_cause
+    note "done $(date +%s)"
+    echo "done" >&4
+    exec 4<&-
+    [ -z "$watcher" ] || wait "$watcher"
+    kill -s KILL 0
+}
+
+# Several hosts may fail at once, and only the first host's watch can say which came first.
+await_cause() {
+    grep -q '^linked' "$folder/events" || return 0
+    for _ in 1 2 3 4 5 6 7 8 9 10; do
+        grep -q '^cause' "$folder/events" && return
+        nap 0.05
+    done
+}
+
+# Peers are not told, so that each gets to say whether it has the same trouble.
+unfit() {
+    note unfit
+    finish
+}
+
+on_go() {
+    [ "$state" = ready ] || return 0
+    state=going
+    note go
+    echo go >&4
+    [ -z "$timeout" ] || in_background tell_after "$timeout" "stop timeout"
+    case $role in
+        ranks | engine) in_background work ended "$start" ;;
+        guest) [ "$expected" -gt 0 ] || finish ;;
+    esac
+}
+
+on_spawn() {
+    [ -z "$spawned" ] || return 0
+    on_go
+    spawned=1
+    in_background work daemon_ended "hs_run_daemon"
+}
+
+on_exit() {
+    [ "$2" = 0 ] || finish "rank $1"
+    exited=$((exited + 1))
+    [ "$exited" != "$expected" ] || finish
+}
+
+on_end() {
+    note "ended $1"
+    [ "$1" = 0 ] && [ "$role" != ranks ] && finish
+    finish "node $node"
+}
+
+supervise() {
+    folder=$HOSTSYNC_KEEPER state=preparing exited=0 spawned='' watcher=''
+    exec 3<>"$folder/control" 4<>"$folder/link" </dev/null
+    trap 'tell stop signal "$node"' TERM HUP INT
+    { write_files && cd "$HOME"; } || unfit
+    if [ -n "$watched" ]; then
+        # Opened here, since opening it after this shell has closed its end would block for ever.
+        exec 5<"$folder/link"
+        in_background watch
+        watcher=$!
+        exec 5<&-
+    else
+        note unwatched
+    fi
+    in_background tell_after "$start_timeout" late
+    if [ -n "$image" ]; then in_background fetch_image; else in_background work checked hs_check; fi
+    while :; do
+        read -r message first second <&3 || continue
+        case $message in
+            fetched)
+                { [ "$first" = 0 ] && create_container "$second"; } || unfit
+                in_background work checked hs_check
+                ;;
+            checked)
+                { [ "$first" = 0 ] && note ready; } || unfit
+                state=ready
+                ;;
+            go) on_go ;;
+            spawn) on_spawn ;;
+            exit) on_exit "$first" "$second" ;;
+            ended) on_end "$first" ;;
+            daemon_ended) [ "$role" != daemon ] || on_end "$first" ;;
+            late) { [ "$state" = going ] && [ "$role$spawned" != daemon ]; } || finish late ;;
+            end) finish ;;
+            stop) finish "$first $second" ;;
+        esac
+    done
+}
+supervise

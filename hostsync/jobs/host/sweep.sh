@@ -1,0 +1,68 @@
+# shellcheck shell=sh
+# Ends a job's processes. They are known by a mark in their environment, which names the job's folder
+# and which no stranger and no later owner of a process id has. A process that wiped or overwrote its
+# environment is known by its parent or its session.
+
+# members MARK KNOWN prints PID:START:SESSION for each process. KNOWN is an earlier answer.
+# A + leads those that neither are in KNOWN nor descend from one that is.
+members() {
+    {
+        LC_ALL=C grep -lsF -- "$1" /proc/[0-9]*/environ
+        echo "known $2"
+        LC_ALL=C grep -as '' /dev/null /proc/[0-9]*/stat
+    } | LC_ALL=C awk '
+$1 == "known" {
+    for (i = 2; i <= NF; i++) { split($i, part, ":"); was[part[1] + 0] = part[2]; ours[part[3]] = 1 }
+    next
+}
+{ split($1, path, "/"); pid = path[3] }
+path[4] == "environ" { marked[pid] = 1; next }
+sub(/.*\) /, "") && NF > 19 && ($1 != "Z" || $18 > 1) && pid != 1 {
+    parent[pid] = $2; session[pid] = $4; start[pid] = $20
+}
+END {
+    for (pid in parent) {
+        if ((pid in was) && was[pid] == start[pid]) old[pid] = 1
+        if ((pid in marked) || (pid in old)) member[pid] = 1
+        if ((pid in marked) && !(session[pid] in parent)) ours[session[pid]] = 1
+    }
+    delete ours[0]; delete ours[1]
+    do {
+        grown = 0
+        for (pid in parent)
+            if (!(pid in member) && ((parent[pid] in member) || (session[pid] in member) || (session[pid] in ours)))
+                member[pid] = grown = 1
+    } while (grown)
+    for (pid in member) {
+        for (up = pid; (up in member) && !(up in old) && ++steps < 1e6; up = parent[up]) {}
+        owned = (session[pid] in member) || (session[pid] in ours)
+        printf "%s%s:%s:%s ", (up in old) ? "" : "+", pid, start[pid], owned ? session[pid] : 0
+    }
+}'
+}
+
+hundredths_since_boot() {
+    read -r uptime _ </proc/uptime
+    now=$((${uptime%.*} * 100 + 1${uptime#*.} - 100))
+}
+
+# sweep MARK HUNDREDTHS sends TERM, and KILL after that long. It fails if some outlive even that.
+# What a process starts while it handles TERM, to save a checkpoint say, is left in peace until KILL.
+sweep() {
+    hundredths_since_boot
+    kill_at=$((now + $2)) left='' pause=0.02
+    while left=$(members "$1" "$left") && [ -n "$left" ]; do
+        hundredths_since_boot
+        [ "$now" -lt $((kill_at + 500)) ] || return 1
+        for member in $left; do
+            pid=${member%%:*}
+            if [ "$now" -ge "$kill_at" ]; then
+                kill -s KILL "${pid#+}"
+            elif [ "$pid" != "${pid#+}" ]; then
+                kill -s TERM "${pid#+}"
+            fi
+        done 2>/dev/null
+        sleep "$pause" 2>/dev/null || sleep 1
+        pause=0.1
+    done
+}

@@ -1,0 +1,185 @@
+"""One job, from the first login to its end."""
+
+import contextlib
+import dataclasses
+import secrets
+import time
+from pathlib import Path
+
+from hostsync.errors import Cancelled
+from hostsync.events import Emit, Notice, PhaseStarted
+from hostsync.inventory.ranges import fold
+from hostsync.jobs import hostside
+from hostsync.jobs.barrier import Barrier, HostsNotReady
+from hostsync.jobs.bundle import supervisor_text
+from hostsync.jobs.dryrun import rehearse
+from hostsync.jobs.ending import see_out, settle
+from hostsync.jobs.environment import user_variables
+from hostsync.jobs.journal import Journal
+from hostsync.jobs.logins import stored_hosts
+from hostsync.jobs.monitor import Monitor
+from hostsync.jobs.options import LaunchOptions
+from hostsync.jobs.output import Printer
+from hostsync.jobs.plan import Plan, check_options
+from hostsync.jobs.ranktable import read_table
+from hostsync.jobs.records import Job, Node, attended, claim_folder, next_folder
+from hostsync.jobs.result import JobResult
+from hostsync.jobs.survey import plain_nodes, survey
+from hostsync.jobs.verdict import judge
+from hostsync.outcome import Outcome
+from hostsync.remembered import load_setups, place
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+from hostsync.text import plural
+
+_LINK_PATIENCE = 5
+
+
+def run_job(fleet: Fleet, options: LaunchOptions, emit: Emit) -> JobResult:
+    """Run one job on exactly these hosts, in this order. Several threads may do so at once."""
+    check_options(options)
+    if options.rank_table not in (None, "auto"):
+        read_table(fleet, options)
+    fleet = _with_synced_dirs(fleet) if options.container else fleet
+    barrier = Barrier(options.start_timeout, emit)
+    try:
+        found = survey(fleet, options, barrier)
+    except HostsNotReady as refusal:
+        return _never_begun(fleet, options, refusal)
+    job = _new_job(fleet, options, found.nodes)
+    variables = user_variables(options.env)
+    plan = Plan(job, options, found.rendezvous, found.rank_table, secrets.token_hex(16), variables)
+    if fleet.settings.dry_run:
+        return rehearse(fleet, plan)
+    with attended(job.folder):
+        job.save()
+        journal, printer = Journal(job), None if options.quiet else Printer(job, emit)
+        try:
+            _conduct(fleet, plan, journal, barrier, emit, printer)
+        except BaseException as error:
+            # A fault of the controller's own, such as a full disk, is no reason to end a running job.
+            if isinstance(error, KeyboardInterrupt | Cancelled) or not journal.started:
+                _interrupt(fleet.for_cleanup(), Journal(job), emit, printer)
+            raise
+    if printer and journal.started:
+        printer.show_all(final=job.ended)
+    return judge(journal)
+
+
+def _conduct(
+    fleet: Fleet, plan: Plan, journal: Journal, barrier: Barrier, emit: Emit, printer: Printer | None
+) -> None:
+    job = plan.job
+    indexes = {node.host: index for index, node in enumerate(job.nodes)}
+
+    def prepare(connection: Connection) -> None:
+        index = indexes[connection.name]
+        hostside.prepare(connection, job, index, supervisor_text(plan, index, connection.target))
+
+    emit(PhaseStarted("Getting ready", fleet.names))
+    try:
+        barrier.on_every_host(fleet, prepare)
+    except HostsNotReady as refusal:
+        _note_refusal(journal, refusal)
+    with Monitor(fleet, journal, emit, printer) as monitor:
+        if barrier.await_ready(monitor):
+            journal.note(f"started {time.time()}")
+            emit(Notice(f"Job {job.id}: {plural(job.size, 'rank')} on {fold(indexes)[:300]}"))
+            if plan.options.detach and _let_go(monitor, emit):
+                return
+        monitor.run()
+    settle(fleet, journal, monitor.abandoned)
+
+
+def _let_go(monitor: Monitor, emit: Emit) -> bool:
+    """Wait until the job needs no controller. False if it is ending already."""
+    journal, job = monitor.journal, monitor.journal.job
+
+    def under_way() -> bool:
+        # srun may queue for long, and needs no help meanwhile.
+        return len(journal.placed) == job.size or (job.launcher == "srun" and "go" in journal.nodes[0])
+
+    def unlinked() -> list[str]:
+        states = zip(job.nodes, journal.nodes, strict=True)
+        return [node.host for node, state in states if "linked" not in state and "done" not in state]
+
+    monitor.run(until=lambda: bool(journal.cause) or under_way(), may_wait=False)
+    if len(job.nodes) > 1:
+        deadline = time.monotonic() + _LINK_PATIENCE
+        monitor.run(
+            until=lambda: (
+                bool(journal.cause)
+                or not unlinked()
+                or any("unwatched" in state for state in journal.nodes)
+                or time.monotonic() > deadline
+            ),
+            may_wait=False,
+        )
+    if journal.cause or not monitor.active:
+        return False
+    if len(job.nodes) > 1 and unlinked():
+        why = f"{fold(unlinked())[:300]} cannot reach {job.nodes[0].host}, or Python 3.7 is missing"
+        emit(
+            Notice(f"{why}: a failure stops the other hosts only once `jobs` or `logs` sees it", warning=True)
+        )
+    return True
+
+
+def _interrupt(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | None) -> None:
+    journal.request_stop("interrupt")
+    with contextlib.suppress(OSError):
+        emit(Notice(f"Stopping job {journal.job.id}"))
+    see_out(fleet, journal, emit, printer)
+    states = zip(journal.job.nodes, journal.nodes, strict=True)
+    if dirty := [node.host for node, state in states if "clean" not in state]:
+        remedy = f"run `stop --job {journal.job.id}` later"
+        emit(Notice(f"{fold(dirty)[:300]} could not be cleaned: {remedy}", warning=True))
+
+
+def _never_begun(fleet: Fleet, options: LaunchOptions, refusal: HostsNotReady) -> JobResult:
+    job = _new_job(fleet, options, plain_nodes(fleet, options))
+    if fleet.settings.dry_run:
+        failed = (Outcome.from_error(name, error) for name, error in refusal.errors.items())
+        return JobResult(job, "planned", tuple(failed))
+    journal = Journal(job)
+    _note_refusal(journal, refusal)
+    journal.note("clean", *range(len(job.nodes)))
+    job.mark_ended()
+    job.save()
+    return judge(journal)
+
+
+def _note_refusal(journal: Journal, refusal: HostsNotReady) -> None:
+    for index, node in enumerate(journal.job.nodes):
+        if node.host in refusal.errors:
+            journal.note_error(index, refusal.errors[node.host])
+    journal.request_stop("late")
+
+
+def _new_job(fleet: Fleet, options: LaunchOptions, nodes: tuple[Node, ...]) -> Job:
+    project, dry_run = fleet.project, fleet.settings.dry_run
+    project_id = (project.known_id() or "PROJECT") if dry_run else project.ensure_id()
+    folder: Path = next_folder(project) if dry_run else claim_folder(project)
+    return Job(
+        folder=folder,
+        key=f"{folder.name}-{secrets.token_hex(4)}",
+        project_id=project_id,
+        created=time.time(),
+        timeout=fleet.settings.timeout,
+        nodes=nodes,
+        hosts=stored_hosts(fleet),
+        **{name: getattr(options, name) for name in ("name", "command", "launcher", "container")},
+        **{name: getattr(options, name) for name in ("start_timeout", "lost_timeout", "grace")},
+    )
+
+
+def _with_synced_dirs(fleet: Fleet) -> Fleet:
+    """What `setup --dirs` copied is in no inventory, but is to be mounted too."""
+    setups = load_setups(fleet.project)
+    synced = {place(host): host.sync_dirs for setup in setups for host in setup.inventory.hosts}
+    result = fleet.subset(fleet.names)
+    result.hosts = tuple(
+        dataclasses.replace(host, sync_dirs=(*synced.get(place(host), ()), *host.sync_dirs))
+        for host in fleet.hosts
+    )
+    return result

@@ -1,0 +1,62 @@
+"""The `launch`, `jobs`, `logs` and `stop` tasks."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from typing import TYPE_CHECKING
+
+from hostsync.jobs.options import JobsOptions, LaunchOptions, LogsOptions, StopOptions
+from hostsync.tasks.framework import operation_task
+
+if TYPE_CHECKING:
+    from hostsync.outcome import Outcomes
+    from hostsync.tasks.session import Session
+
+
+@operation_task(LaunchOptions)
+def launch(session: Session, options: LaunchOptions) -> Outcomes:
+    """Start one process per slot on every host, all or nothing."""
+    from hostsync.jobs.launch import launch
+    from hostsync.ui.jobs import show_launch
+
+    # A dropped terminal must not end the job. The framework puts its handler back afterwards.
+    if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGHUP)):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    outcomes = launch(session.fleet, options, session.emit)
+    show_launch(session.screen, outcomes)
+    return outcomes
+
+
+@operation_task(JobsOptions, hosts="none")
+def jobs(session: Session, options: JobsOptions) -> Outcomes:
+    """List this project's jobs."""
+    from hostsync.jobs.status import jobs
+    from hostsync.ui.jobs import show_job, show_jobs
+
+    outcomes = jobs(session.fleet, options, session.emit)
+    if not options.prune:
+        (show_jobs if options.job is None else show_job)(session.screen, outcomes)
+    session.summary = False
+    return outcomes
+
+
+@operation_task(LogsOptions, hosts="none")
+def logs(session: Session, options: LogsOptions) -> Outcomes:
+    """Show a job's output, rank by rank."""
+    from hostsync.jobs.logs import logs
+    from hostsync.ui.jobs import show_launch
+
+    outcomes = logs(session.fleet, options, session.emit)
+    if options.follow:
+        show_launch(session.screen, outcomes)
+    session.summary, session.stdout_is_data = options.follow, True
+    return outcomes
+
+
+@operation_task(StopOptions, hosts="none")
+def stop(session: Session, options: StopOptions) -> Outcomes:
+    """End a job's processes and containers."""
+    from hostsync.jobs.stop import stop
+
+    return stop(session.fleet, options, session.emit)
