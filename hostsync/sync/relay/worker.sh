@@ -25,7 +25,8 @@ send() {
     exec >/dev/null
     wait
     rm -f "pid$1"
-    exec cat <&5
+    # Opened anew, because ssh may have left the pipe non-blocking.
+    exec cat <"next$1"
 }
 
 # listen PLACE: answer for the hop, then pass on what the members below report.
