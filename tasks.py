@@ -12,5 +12,9 @@ from hostsync.tasks import logs as logs
 from hostsync.tasks import play as play
 from hostsync.tasks import report as report
 from hostsync.tasks import run as run
+from hostsync.tasks import setup as setup
 from hostsync.tasks import stop as stop
+from hostsync.tasks import sync as sync
+from hostsync.tasks import teardown as teardown
 from hostsync.tasks import torsets as torsets
+from hostsync.tasks import verify as verify

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from hostsync.keys.options import KeysOptions
 from hostsync.sync.options import SyncOptions
 
 
 @dataclass(frozen=True)
-class SetupOptions(SyncOptions):
+class SetupOptions(KeysOptions, SyncOptions):
     pass

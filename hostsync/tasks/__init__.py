@@ -15,5 +15,9 @@ from hostsync.tasks.jobs import stop as stop
 from hostsync.tasks.keys import keys as keys
 from hostsync.tasks.play import play as play
 from hostsync.tasks.run import run as run
+from hostsync.tasks.setup import setup as setup
+from hostsync.tasks.setup import sync as sync
+from hostsync.tasks.setup import verify as verify
+from hostsync.tasks.teardown import teardown as teardown
 from hostsync.tasks.topology import hostfile as hostfile
 from hostsync.tasks.topology import torsets as torsets

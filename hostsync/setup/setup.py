@@ -1,0 +1,42 @@
+"""`setup`: keys, preflight, copy, verify. A host that fails a step is left out of the later ones."""
+
+import dataclasses
+
+from hostsync.events import Emit
+from hostsync.keys.install import install_keys
+from hostsync.outcome import Outcomes, Status
+from hostsync.remote.fleet import Fleet
+from hostsync.setup.options import SetupOptions
+from hostsync.sync.request import chosen_dirs, only
+from hostsync.sync.sync import changing_hosts, copy, remember
+from hostsync.sync.verify import Verifier
+
+_NO_DIRS = "No directories were copied: name them with --dirs, or as sync_dirs in the inventory."
+
+
+def setup(fleet: Fleet, options: SetupOptions, emit: Emit) -> Outcomes:
+    fleet = chosen_dirs(fleet, options)
+    with changing_hosts(fleet, options) as request:
+        remember(fleet, request)
+        outcomes = install_keys(fleet, options, emit)
+        if not request.sources:
+            return outcomes.then(Outcomes(notes=[_NO_DIRS]))
+        synced = copy(only(fleet, outcomes.good_hosts), request, emit)
+        outcomes = _quiet(outcomes).then(synced.outcomes)
+        if not fleet.settings.dry_run:
+            verifier = Verifier(request, synced.skipped, synced.unsettled)
+            outcomes = outcomes.then(_quiet(verifier.run(only(fleet, outcomes.good_hosts))))
+        return outcomes
+
+
+def _quiet(step: Outcomes) -> Outcomes:
+    """A step that had nothing to do must not hide that the copy was skipped."""
+    return Outcomes(
+        (
+            dataclasses.replace(one, status=Status.SKIPPED, message="") if one.status is Status.OK else one
+            for one in step.values()
+        ),
+        data=step.data,
+        notes=step.notes,
+        problems=step.problems,
+    )

@@ -1,0 +1,51 @@
+"""A source that changes while it is being copied."""
+
+import os
+from collections.abc import Sequence
+
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+from hostsync.sync.answers import Answers, ask, call, host_script
+from hostsync.sync.difference import DIFFERENT
+from hostsync.sync.ledger import list_name, pack
+from hostsync.sync.plan import Step
+from hostsync.sync.source import Source
+from hostsync.sync.transfer import Transfer
+
+_MOST_RELISTED = 1000
+
+Drift = dict[Source, dict[bytes, bool]]
+
+
+def find_drift(steps: Sequence[Step]) -> Drift:
+    """The entries that were sent and have changed since the walk, and whether each still exists."""
+    sent: dict[Source, set[int]] = {}
+    for change in {step.target.difference.change for step in steps}:
+        sent.setdefault(change.source, set()).update(change.positions(*DIFFERENT))
+    return {source: changed for source in sent if (changed := source.changed_since(sent[source]))}
+
+
+def record_drift(fleet: Fleet, transfer: Transfer, steps: Sequence[Step], drift: Drift) -> None:
+    """Add the versions that did arrive to the hosts' lists, or teardown would take them for edits."""
+    by_host: dict[str, list[tuple[Step, list[str]]]] = {}
+    for step in steps:
+        changed = drift.get(step.target.source, {})
+        paths = [path for path in step.target.difference.change.paths(*DIFFERENT) if changed.get(path)]
+        if paths:
+            names = ["./" + os.fsdecode(path) for path in paths[:_MOST_RELISTED]]
+            by_host.setdefault(step.target.host, []).append((step, names))
+
+    def record(connection: Connection) -> None:
+        for step, names in by_host[connection.name]:
+            if listed := _list(connection, step.target.place.path, names):
+                transfer.receiver(connection, step, step.target).store(list_name(listed), listed)
+
+    fleet.subset(by_host).each(record)
+
+
+def _list(connection: Connection, path: str, names: Sequence[str]) -> bytes:
+    entries: list[tuple[bytes, bytes]] = []
+    answers = Answers(lambda _, descriptions, paths: entries.extend(zip(descriptions, paths, strict=True)))
+    commands = call("enter", path) + call("list_tree", *names, "-maxdepth", "0")
+    ask(connection, host_script(connection, ["listing.sh"], {}), commands, answers)
+    return pack(entries)

@@ -1,0 +1,61 @@
+# shellcheck shell=sh disable=SC2154
+# Facts about a host and its destinations. Nothing here writes.
+
+describe_host() {
+    cd -P "$HOME" || fail "cannot enter the home directory $HOME"
+    home=$PWD
+    say home "$home"
+    { read -r node </proc/sys/kernel/hostname; } 2>/dev/null || node=$(uname -n)
+    say node "$node"
+    ! command -v rsync >/dev/null || say rsync 1
+    [ -z "$1" ] || as_login read_records "$home/$1"
+}
+
+describe_mounts() {
+    say mounts "$(cut -d ' ' -f 5 /proc/self/mountinfo 2>/dev/null)"
+    [ ! -s /var/lib/nfs/etab ] || say exports 1
+}
+
+# Sets `path`, with every link resolved but the last name's, and enters `anchor`, the nearest directory.
+locate() {
+    case $1 in
+    \~*) wanted=${home%/}${1#?} ;;
+    *) wanted=$1 ;;
+    esac
+    anchor=${wanted%/*} rest=/${wanted##*/} path=$wanted kind=blocked
+    while [ -n "$anchor" ] && [ ! -e "$anchor" ] && [ ! -L "$anchor" ]; do
+        rest=/${anchor##*/}$rest anchor=${anchor%/*}
+    done
+    cd -P "${anchor:-/}" 2>/dev/null || return
+    path=${PWD%/}$rest kind=missing
+    [ ! -e "$path" ] || kind='file'
+    if [ -d "$path" ]; then
+        kind=directory
+        cd -P "$path" 2>/dev/null || kind=blocked
+    fi
+    [ ! -L "$path" ] || kind='link'
+    anchor=$PWD
+    [ "$kind" != blocked ]
+}
+
+inspect() {
+    say section "$1"
+    if locate "$1"; then
+        say stat "$(stat -c '%d %a %i %w' .)"
+        say space "$(stat -f -c '%T %S %b %a %c %d' .)"
+        [ ! -w . ] || say writable 1
+    fi
+    say path "$path"
+    say anchor "$anchor"
+    say kind "$kind"
+    [ "$kind" = directory ] || return 0
+    [ ! -d "$temporary" ] || say unfinished 1
+    for name in * .[!.]* ..?*; do
+        case $name in .hostsync-*) continue ;; esac
+        [ -e "$name" ] || [ -L "$name" ] || continue
+        return 0
+    done
+    say empty 1
+}
+
+is_anyones_home() { ! grep -qsF ":$path:" /etc/passwd || say is_home 1; }

@@ -1,0 +1,56 @@
+# shellcheck shell=sh disable=SC2154
+# What all of these host scripts share. Answers are pairs of NUL-ended fields; a fact's key starts with a colon.
+export LC_ALL=C TZ=UTC0
+unset CDPATH
+
+say() { printf ':%s\0%s\0' "$1" "$2"; }
+
+fail() {
+    printf 'hostsync: %s\n' "$1" >&2
+    exit 1
+}
+
+# Enter a real path, never through a link.
+enter() {
+    cd -P "$1" 2>/dev/null || { refresh "$1" && cd -P "$1" 2>/dev/null; } || fail "cannot enter $1"
+    [ "$PWD" = "$1" ] || fail "$1 now leads to $PWD"
+}
+
+# NFS remembers that a name was missing until its parent is read again.
+refresh() {
+    [ -z "${1%/*}" ] || refresh "${1%/*}"
+    ls "${1%/*}/" >/dev/null 2>&1
+}
+
+# Run a command with this directory open to its owner, since copies of read-only trees are read-only.
+unlocked() {
+    locked=$1
+    shift
+    if [ -w "$locked" ] || ! chmod u+w "$locked" 2>/dev/null; then
+        "$@"
+    else
+        "$@"
+        set -- $?
+        chmod u-w "$locked"
+        return "$1"
+    fi
+}
+
+# Records belong to the login user, under sudo too: root may have no rights in an NFS home.
+as_login() {
+    if [ -n "$store_functions" ] && [ "${SUDO_UID:-0}" != 0 ]; then
+        sudo -n -u "#$SUDO_UID" sh -c "$store_functions"'"$@"' sh "$@"
+    else
+        "$@"
+    fi
+}
+
+release_probe() {
+    if [ -L "$1/$probe" ] || [ -f "$1/$probe" ]; then unlocked "$1" rm -f "$1/$probe"; fi
+}
+
+# Enter a directory, if it is still the one with this inode number and birth time.
+expect() {
+    enter "$1"
+    [ "$(stat -c '%i %w' .)" = "$2" ] || fail "$1 was replaced just now"
+}

@@ -1,0 +1,28 @@
+# shellcheck shell=sh disable=SC2016
+# Entries, as entries.py describes them, for the starting points and tests given to find.
+
+list_tree() {
+    if find / -maxdepth 0 -printf '' 2>/dev/null; then
+        find "$@" \( -type f -printf 'f %m %s %T@\0%p\0' -o -type l -printf 'l %l\0%p\0' \
+            -o -printf '%y %m\0%p\0' \) 2>/dev/null
+    else
+        list_without_printf "$@" 2>/dev/null
+    fi
+    return 0
+}
+
+# BusyBox. stat ends its lines with newlines, so names that hold one go the slow way, with the links.
+list_without_printf() {
+    newline='
+'
+    find "$@" -type f ! -path "*$newline*" -exec stat -c "f %a %s %Y$newline%n" {} + | tr '\n' '\0'
+    find "$@" -type d ! -path "*$newline*" -exec stat -c "d %a$newline%n" {} + | tr '\n' '\0'
+    find "$@" \( -path "*$newline*" -o ! -type f ! -type d \) -exec sh -c 'for name; do
+        if [ -L "$name" ]; then about=$(readlink "$name" && echo .) && about="l ${about%??}"
+        elif [ -f "$name" ]; then about=$(stat -c "f %a %s %Y" "$name")
+        elif [ -d "$name" ]; then about=$(stat -c "d %a" "$name")
+        elif [ -p "$name" ]; then about=$(stat -c "p %a" "$name")
+        else about="s 0"
+        fi && printf "%s\0%s\0" "$about" "$name"
+    done' sh {} +
+}

@@ -1,0 +1,159 @@
+"""Preflight: from what the hosts said to what each will get. Nothing here touches a host."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hostsync.errors import HostError
+from hostsync.sync.difference import Amount, Change
+from hostsync.sync.failures import WRITE_REMEDY
+from hostsync.sync.place import Place
+from hostsync.sync.protection import protection
+from hostsync.sync.request import Request
+from hostsync.sync.survey import Target
+from hostsync.text import human_bytes
+
+
+@dataclass(frozen=True)
+class Step:
+    """One write to one storage. The `sharers` see it from other hosts, and only record it."""
+
+    target: Target
+    amount: Amount
+    sharers: list[Target] = field(default_factory=list)
+
+    @property
+    def copying(self) -> bool:
+        return self.target.differs or self.target.place.unfinished
+
+
+@dataclass
+class Plan:
+    """By host. `skipped` maps a destination to the reason."""
+
+    steps: dict[str, list[Step]] = field(default_factory=dict)
+    skipped: dict[str, dict[str, str]] = field(default_factory=dict)
+    refused: dict[str, HostError] = field(default_factory=dict)
+
+    def all_steps(self) -> list[Step]:
+        return [step for steps in self.steps.values() for step in steps]
+
+
+def is_settled(target: Target, request: Request) -> bool:
+    """Whether there is nothing to copy or to record, so that it need not matter whose storage this is."""
+    record, place = target.record, target.place
+    if target.differs or place.unfinished or target.difference.kept or place.token:
+        return False
+    if not request.recorded:
+        return True
+    return bool(
+        record
+        and record.identity
+        and record.describes(place)
+        and not record.released
+        and record.fingerprint == request.fingerprint(target.directory)
+    )
+
+
+def wants_probe(target: Target, request: Request) -> bool:
+    place = target.place
+    if place.token or place.kind == "blocked" or (place.kind == "link" and target.record):
+        return False
+    return not is_settled(target, request)
+
+
+def make_plan(
+    surveyed: Mapping[str, Sequence[Target]], request: Request, relation: Callable[[Place], str], probed: bool
+) -> Plan:
+    """`relation` says how a place stands to the sources. A dry run has not `probed`."""
+    plan = Plan()
+    amount_of = functools.cache(Amount.of)
+    writers: dict[tuple[str, str], Step] = {}
+    for host, targets in surveyed.items():
+        try:
+            pending = [target for target in targets if not is_settled(target, request)]
+            skipped = {one.dest: why for one in pending if (why := _why_skip(one, relation, probed))}
+            pending = sorted(
+                (one for one in pending if one.dest not in skipped), key=lambda one: one.place.path
+            )
+            own = [target for target in pending if not probed or target.place.storage not in writers]
+            for target in pending:
+                _check_place(target, request)
+                _check_sharing(target, writers.get(target.place.storage))
+            _check_room(own, amount_of)
+            for target in own:
+                _check_writable(target, probed)
+        except HostError as error:
+            plan.refused[host] = error
+            continue
+        plan.skipped[host] = skipped
+        for target in pending:
+            if probed and target.place.storage in writers:
+                writers[target.place.storage].sharers.append(target)
+                continue
+            step = Step(target, amount_of(target.difference.change))
+            plan.steps.setdefault(host, []).append(step)
+            if probed:
+                writers[target.place.storage] = step
+    return plan
+
+
+def _why_skip(target: Target, relation: Callable[[Place], str], probed: bool) -> str:
+    place = target.place
+    if reason := relation(place):
+        return reason
+    if not place.exists or target.differs or target.is_ours:
+        return ""
+    if not probed and place.identity.partition(" ")[0] == str(target.source.status.st_ino):
+        return "looks like the source"
+    return "" if (place.token if probed else place.writable) else "is read-only, and matches the source"
+
+
+def _check_place(target: Target, request: Request) -> None:
+    place, dest = target.place, target.dest
+    if place.kind == "link":
+        change = "has become" if target.record else "is"
+        raise HostError(
+            f"{dest} {change} a symbolic link, which is not followed", "remove it, or name its target"
+        )
+    if place.kind == "file":
+        raise HostError(f"{dest} is not a directory", "move it aside, or choose another dest")
+    if place.kind == "blocked":
+        raise HostError(f"cannot enter {dest} or a directory above it", WRITE_REMEDY)
+    if request.options.delete and place.exists and (what := protection(place, target.is_ours)):
+        raise HostError(f"--delete never mirrors {dest}, which is {what}", "choose a folder inside it")
+
+
+def _check_sharing(target: Target, writer: Step | None) -> None:
+    if writer and writer.target.source.fingerprint != target.source.fingerprint:
+        message = f"{target.dest} is shared with {writer.target.host}, which gets another source there"
+        raise HostError(message, "give each source its own dest")
+
+
+def _check_writable(target: Target, probed: bool) -> None:
+    place = target.place
+    if not (place.token if probed else place.writable or target.is_ours):
+        cause = f": {place.refusal}" if place.refusal else ""
+        remedy = "free some space" if "No space" in cause or "quota" in cause else WRITE_REMEDY
+        raise HostError(f"cannot write in {place.anchor}{cause}", remedy)
+
+
+def _check_room(targets: Sequence[Target], amount_of: Callable[[Change], Amount]) -> None:
+    """Directories on one filesystem draw on the same room."""
+    size: Counter[str] = Counter()
+    inodes: Counter[str] = Counter()
+    for target in targets:
+        place, difference = target.place, target.difference
+        amount = amount_of(difference.change)
+        # An old version stays until its successor is whole.
+        freed = difference.replaced - difference.largest_replaced + difference.partial + difference.extra_size
+        size[place.device] += max(0, amount.disk - freed)
+        inodes[place.device] += max(0, amount.new - len(difference.extra)) + (not place.exists)
+        remedy = "free some space, or choose another dest"
+        if place.free_bytes is not None and size[place.device] > place.free_bytes:
+            needed, free = human_bytes(size[place.device]), human_bytes(place.free_bytes)
+            raise HostError(f"not enough space for {target.dest}: {needed} needed, {free} free", remedy)
+        if place.free_inodes is not None and inodes[place.device] > place.free_inodes:
+            counts = f"{inodes[place.device]:,} needed, {place.free_inodes:,} free"
+            raise HostError(f"not enough inodes for {target.dest}: {counts}", remedy)

@@ -1,0 +1,95 @@
+"""What one run of sync or verify is asked to do, checked before any host is contacted."""
+
+import dataclasses
+import hashlib
+import shutil
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field
+
+from hostsync.errors import UsageError
+from hostsync.inventory.dirs import parse_dirs
+from hostsync.inventory.model import Host, SyncDir
+from hostsync.remote.fleet import Fleet
+from hostsync.sync.answers import Variables
+from hostsync.sync.entries import TEMPORARY
+from hostsync.sync.options import SyncOptions
+from hostsync.sync.source import Source
+
+SourceKey = tuple[str, tuple[str, ...]]
+NO_PROJECT = "0" * 16
+
+
+@dataclass(frozen=True)
+class Request:
+    """`recorded` is false for hostsync's own caches, which teardown removes without a record."""
+
+    options: SyncOptions
+    sources: dict[SourceKey, Source] = field(default_factory=dict)
+    project_id: str = NO_PROJECT
+    recorded: bool = True
+
+    def source(self, directory: SyncDir) -> Source:
+        return self.sources[directory.src, directory.exclude]
+
+    def walk_again(self, changed: Container[Source]) -> None:
+        for key, source in self.sources.items():
+            if source in changed:
+                source.walk()
+                _refuse_empty(key[0], source, self.options)
+
+    def fingerprint(self, directory: SyncDir) -> str:
+        text = ascii((self.source(directory).fingerprint, directory.src, directory.dest))
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @property
+    def temporary(self) -> str:
+        return TEMPORARY + self.project_id
+
+    @property
+    def variables(self) -> Variables:
+        return {"temporary": self.temporary}
+
+
+def with_dirs(fleet: Fleet, dirs: Iterable[SyncDir]) -> Fleet:
+    """The same fleet, with these directories in place of each host's own."""
+    wanted = tuple(dirs)
+    return with_hosts(fleet, (dataclasses.replace(host, sync_dirs=wanted) for host in fleet.hosts))
+
+
+def with_hosts(fleet: Fleet, hosts: Iterable[Host]) -> Fleet:
+    """`subset` would go back to the inventory's directories."""
+    changed = fleet.subset(())
+    changed.hosts = tuple(hosts)
+    return changed
+
+
+def only(fleet: Fleet, names: Iterable[str]) -> Fleet:
+    wanted = set(names)
+    return with_hosts(fleet, (host for host in fleet.hosts if host.name in wanted))
+
+
+def chosen_dirs(fleet: Fleet, options: SyncOptions) -> Fleet:
+    return with_dirs(fleet, parse_dirs(options.dirs)) if options.dirs else fleet
+
+
+def require_dirs(fleet: Fleet) -> None:
+    if not any(host.sync_dirs for host in fleet.hosts):
+        raise UsageError(
+            "there are no directories to work on", "pass --dirs, or set sync_dirs in the inventory"
+        )
+
+
+def read_sources(fleet: Fleet, options: SyncOptions) -> dict[SourceKey, Source]:
+    keys = dict.fromkeys((one.src, one.exclude) for host in fleet.hosts for one in host.sync_dirs)
+    if keys and not shutil.which("rsync"):
+        raise UsageError("rsync is not installed on the controller", "install it")
+    sources = {key: Source(*key) for key in keys}
+    for (path, _), source in sources.items():
+        _refuse_empty(path, source, options)
+    return sources
+
+
+def _refuse_empty(path: str, source: Source, options: SyncOptions) -> None:
+    if options.delete and not source.paths:
+        message = f"the source {path} is empty, so --delete would empty the hosts' copies"
+        raise UsageError(message, "check that it is mounted, or use teardown --remove-dirs")

@@ -1,0 +1,18 @@
+# shellcheck shell=sh
+# Runs on the controller, between rsync and ssh, for the hosts that need more than ssh alone.
+
+# sudo reads its password from stdin, ahead of rsync's own stream.
+if [ -n "$HOSTSYNC_SUDO_SECRET" ]; then
+    pipe=$(mktemp -u "${TMPDIR:-/tmp}/hostsync.XXXXXXXX") && mkfifo -m 600 "$pipe" || exit
+    exec 3<&0
+    { printf '%s\n' "$HOSTSYNC_SUDO_SECRET" && unset HOSTSYNC_SUDO_SECRET && exec cat; } <&3 >"$pipe" 2>&- 3<&- &
+    exec <"$pipe" 3<&-
+    rm -f "$pipe"
+    unset HOSTSYNC_SUDO_SECRET
+fi
+[ -n "$HOSTSYNC_START_MARK" ] || exec "$@"
+
+# Drop whatever the login shell prints before the mark.
+"$@" | while IFS= read -r line; do
+    case $line in *"$HOSTSYNC_START_MARK") exec cat ;; esac
+done

@@ -1,0 +1,41 @@
+# shellcheck shell=sh
+# The records: one folder for each host and directory. Every file is written whole or not at all.
+
+read_records() {
+    for stored in "$1"/*/record "$1"/*/released; do
+        [ -e "$stored" ] || continue
+        printf ':record\0%s\n' "$stored"
+        while IFS= read -r line || [ -n "$line" ]; do printf %s "$line"; done <"$stored"
+        printf '\0'
+    done
+}
+
+is_recorded() {
+    for stored in "$1"/*/record; do
+        { read -r line <"$stored"; } 2>/dev/null && case $line in *"$2"*) return 0 ;; esac
+    done
+    return 1
+}
+
+read_kept() { cat "$1"/*/kept 2>/dev/null; }
+
+store_record() (
+    umask 077
+    [ -d "$1" ] || mkdir -p "$1" || mkdir -p "$1" || exit
+    if printf '%s\n' "$2" >"$1/draft" && mv -f "$1/draft" "$1/record"; then
+        [ ! -e "$1/released" ] || rm -f "$1/released"
+    else
+        rm -f "$1/draft"
+        exit 1
+    fi
+)
+
+# The size is checked because input just ends if the controller dies.
+store_input() (
+    umask 077
+    cat >"$1/draft" && [ "$(wc -c <"$1/draft")" -eq "$3" ] && mv -f "$1/draft" "$1/$2" && exit
+    rm -f "$1/draft"
+    exit 1
+)
+
+drop_lists() { [ ! -d "$1" ] || rm -f "$1"/*.gz "$1/kept"; }

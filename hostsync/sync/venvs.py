@@ -1,0 +1,42 @@
+"""A copied virtual environment is only of use if its interpreter runs on the host."""
+
+import os
+import posixpath
+from collections.abc import Mapping
+
+from hostsync.errors import HostError
+from hostsync.remote.connection import Connection
+from hostsync.sync.answers import Answers, ask, call, host_script
+from hostsync.sync.source import Source
+from hostsync.text import last_line
+
+_MARKER = b"pyvenv.cfg"
+_MOST = 20
+
+
+def find_venvs(source: Source) -> list[str]:
+    """Their paths in the source, each empty or ending in a slash."""
+    tops = [path.removesuffix(_MARKER) for path in source.paths if path.endswith(_MARKER)]
+    return [os.fsdecode(top) for top in tops if top + b"bin/python" in source.index][:_MOST]
+
+
+def check_venvs(connection: Connection, venvs: Mapping[str, str]) -> None:
+    """`venvs` maps a path on the host to its path on the controller."""
+    if not venvs:
+        return
+    commands = call("describe_host", "") + "".join(call("try_venv", path) for path in venvs)
+    definitions = host_script(connection, ["inspect.sh", "venv.sh"], {})
+    answers = connection.retrying(lambda: ask(connection, definitions, commands, Answers()))
+    for (path, original), facts in zip(venvs.items(), answers.sections[1:], strict=True):
+        if "interpreter" not in facts:
+            continue
+        interpreter = posixpath.normpath(facts["interpreter"])
+        prefix = posixpath.dirname(posixpath.dirname(os.path.realpath(f"{original}/bin/python")))
+        shippable = prefix not in ("/", "/usr", "/usr/local", original)
+        remedy = f"add {prefix} to sync_dirs" if shippable else "install that Python on the host"
+        if "absent" in facts:
+            raise HostError(
+                f"the venv {path} needs the interpreter {interpreter}, which the host lacks", remedy
+            )
+        said = last_line(facts.get("said", "")) or "it failed"
+        raise HostError(f"the interpreter of the venv {path}, {interpreter}, does not run: {said}", remedy)

@@ -1,0 +1,96 @@
+"""`verify`: name each path that differs from the source, and change nothing."""
+
+import dataclasses
+import functools
+import itertools
+import posixpath
+from collections.abc import Collection
+
+from hostsync.errors import HostError, Unreachable
+from hostsync.events import Emit
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remote.connection import Connection
+from hostsync.remote.fleet import Fleet
+from hostsync.sync.difference import DIFFERENT, Change
+from hostsync.sync.options import SyncOptions
+from hostsync.sync.report import MOST_PATHS, sample, some_paths
+from hostsync.sync.request import NO_PROJECT, Request, chosen_dirs, read_sources, require_dirs
+from hostsync.sync.survey import Target, survey
+from hostsync.sync.venvs import check_venvs, find_venvs
+from hostsync.text import plural
+
+
+def verify(fleet: Fleet, options: SyncOptions, emit: Emit) -> Outcomes:
+    fleet = chosen_dirs(fleet, options)
+    require_dirs(fleet)
+    request = Request(options, read_sources(fleet, options), fleet.project.known_id() or NO_PROJECT)
+    return Verifier(request).run(fleet)
+
+
+class Verifier:
+    """`skipped` (host, dest) are not compared, nor are `unsettled` (source, path)."""
+
+    def __init__(
+        self,
+        request: Request,
+        skipped: Collection[tuple[str, str]] = (),
+        unsettled: Collection[tuple[str, bytes]] = (),
+    ) -> None:
+        self._request = request
+        self._skipped = skipped
+        self._unsettled = unsettled
+        self._venvs_of = functools.cache(find_venvs)
+        # Hosts that differ alike share one list.
+        self._differing = functools.cache(self._list_differing)
+
+    def run(self, fleet: Fleet) -> Outcomes:
+        return fleet.outcomes(self._verify, phase="verify")
+
+    def _verify(self, connection: Connection) -> Outcome:
+        host, dirs = connection.name, connection.target.sync_dirs
+        if not dirs:
+            return Outcome(host, Status.SKIPPED, "it has no sync_dirs")
+        compared = tuple(directory for directory in dirs if (host, directory.dest) not in self._skipped)
+        connection.target = dataclasses.replace(connection.target, sync_dirs=compared)
+        paths: list[str] = []
+        count = 0
+        for target in survey(connection, self._request, verifying=True):
+            some, how_many = self._differences(target)
+            paths, count = (paths + some)[:MOST_PATHS] if paths else some, count + how_many
+        outcome = Outcome(host, Status.OK, "matches the source", data={"differs": []})
+        if count:
+            message = f"{plural(count, 'path differs', 'paths differ')}: {sample(paths, count)}"
+            outcome = Outcome(
+                host, Status.FAILED, message, "run sync", {"differs": paths, "differs_count": count}
+            )
+        venvs = {
+            posixpath.normpath(f"{directory.dest}/{top}"): posixpath.normpath(f"{source.path}/{top}")
+            for directory in dirs
+            for source in [self._request.source(directory)]
+            for top in self._venvs_of(source)
+        }
+        try:
+            check_venvs(connection, venvs)
+        except Unreachable:
+            raise
+        except HostError as error:
+            failure = dataclasses.replace(Outcome.from_error(host, error), data=outcome.data)
+            return outcome.then(failure) if count else failure
+        return outcome
+
+    def _differences(self, target: Target) -> tuple[list[str], int]:
+        place, extra = target.place, target.difference.extra
+        if not place.exists:
+            return [place.path], 1
+        paths, count = self._differing(target.difference.change, place.path)
+        if extra or target.top_differs:
+            top = [place.path] * target.top_differs
+            return (top + paths + some_paths(extra, place.path))[:MOST_PATHS], len(top) + count + len(extra)
+        return paths, count
+
+    def _list_differing(self, change: Change, under: str) -> tuple[list[str], int]:
+        source = change.source.path
+        paths, counted = itertools.tee(
+            path for path in change.paths(*DIFFERENT) if (source, path) not in self._unsettled
+        )
+        return some_paths(paths, under), sum(1 for _ in counted)

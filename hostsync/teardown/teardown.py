@@ -1,0 +1,90 @@
+"""`teardown`: stop what this project started, and take back what it was asked to."""
+
+import contextlib
+import dataclasses
+
+from hostsync.events import Emit
+from hostsync.inventory.ranges import fold, natural_key
+from hostsync.jobs.cleanup import clean_jobs
+from hostsync.keys.remove import remove_keys, remove_mesh
+from hostsync.outcome import Outcome, Outcomes, Status
+from hostsync.remembered import load_setups, mark_clean
+from hostsync.remote.fleet import Fleet
+from hostsync.sync.known_paths import known_paths
+from hostsync.sync.relay.cleanup import clean_relay
+from hostsync.sync.sync import LOCK
+from hostsync.teardown.dirs import DirectoryRemoval
+from hostsync.teardown.leftovers import sweep
+from hostsync.teardown.options import TeardownOptions
+from hostsync.teardown.witnesses import staying
+
+_DIRS_STAY = "The copied directories stay. To remove them: teardown --remove-dirs"
+
+
+def teardown(fleet: Fleet, options: TeardownOptions, emit: Emit) -> Outcomes:
+    project_id, dry_run = fleet.project.known_id(), fleet.settings.dry_run
+    if project_id is None or not fleet.hosts:
+        note = (
+            "Every host is clean already." if project_id else f"Nothing was set up from {fleet.project.root}."
+        )
+        outcomes = Outcomes((Outcome(name, Status.OK) for name in fleet.names), notes=[note])
+    else:
+        with contextlib.nullcontext() if dry_run else fleet.project.lock(LOCK):
+            outcomes = _clean(fleet, project_id, options, emit)
+    if not dry_run:
+        fleet.disconnect()
+    return Outcomes(map(_worded, outcomes.values()), notes=outcomes.notes, problems=outcomes.problems)
+
+
+def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) -> Outcomes:
+    # Both are read later on. If one is damaged, say so before anything has been done.
+    load_setups(fleet.project)
+    copied = known_paths(fleet.project).destinations
+    outcomes = _actions(clean_jobs(fleet, emit))
+    outcomes = outcomes.then(_actions(clean_relay(_reached(fleet, outcomes), emit)))
+    outcomes = outcomes.then(_actions(remove_mesh(_reached(fleet, outcomes), emit)))
+    outcomes = outcomes.then(_actions(sweep(_reached(fleet, outcomes), project_id)))
+    if options.remove_dirs:
+        # A job that could not be stopped may still be using its directories.
+        busy = [name for name, outcome in outcomes.items() if outcome.status is Status.FAILED]
+        removal = DirectoryRemoval(
+            fleet.subset(outcomes.good_hosts), [*staying(fleet), *busy], project_id, options.force
+        )
+        outcomes = outcomes.then(_actions(removal.run()))
+        mark_clean(fleet, set(outcomes.good_hosts) - removal.pending)
+    elif copied:
+        outcomes = outcomes.then(Outcomes(notes=[_DIRS_STAY]))
+    if options.remove_keys:
+        outcomes = outcomes.then(_keys(fleet, outcomes, options.force, emit))
+    return outcomes
+
+
+def _keys(fleet: Fleet, so_far: Outcomes, force: bool, emit: Emit) -> Outcomes:
+    """The key goes last of all: it may be the only way back to a host that is not clean."""
+    if unclean := [*so_far.bad_hosts, *staying(fleet)]:
+        names = fold(sorted(unclean, key=natural_key))
+        return Outcomes(problems=[f"No key was removed, since not every host is clean: {names}"])
+    return _actions(remove_keys(fleet, force, emit))
+
+
+def _reached(fleet: Fleet, outcomes: Outcomes) -> Fleet:
+    return fleet.subset(name for name in fleet.names if outcomes[name].status is not Status.UNREACHABLE)
+
+
+def _actions(step: Outcomes) -> Outcomes:
+    """A step with nothing to do says nothing, and does not outrank one that left something alone."""
+    quiet = (
+        dataclasses.replace(one, status=Status.SKIPPED, message="") if one.status is Status.OK else one
+        for one in step.values()
+    )
+    return Outcomes(quiet, notes=step.notes, problems=step.problems)
+
+
+def _worded(outcome: Outcome) -> Outcome:
+    if outcome.status is Status.UNREACHABLE:
+        remedy = "; ".join(filter(None, (outcome.remedy, "run teardown again to finish it")))
+        return dataclasses.replace(outcome, message=f"not cleaned: {outcome.message}", remedy=remedy)
+    if outcome.status.bad or outcome.message:
+        return outcome
+    status = Status.CHANGED if outcome.status is Status.CHANGED else Status.OK
+    return dataclasses.replace(outcome, status=status, message="nothing to remove")
