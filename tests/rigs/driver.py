@@ -61,13 +61,22 @@ def run(argv, *, stdin="", timeout=180, **popen):
     return Ran(done.returncode, done.stdout, done.stderr)
 
 
-def read_process(folder):
-    """From /proc/PID. None for a process that has ended, and for sshd, which is the host itself."""
+def _command(folder):
+    """From /proc/PID. Empty for a process that has ended."""
     try:
-        command = (folder / "cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace").strip()
+        return (folder / "cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace").strip()
     except OSError:
-        return None
-    return Process(int(folder.name), command) if command and not command.startswith("sshd") else None
+        return ""
+
+
+def is_sshd(folder):
+    return _command(folder).partition(" ")[0].rpartition("/")[2].startswith("sshd")
+
+
+def read_process(folder):
+    """None for a process that has ended, and for sshd, which is the host itself."""
+    command = _command(folder)
+    return Process(int(folder.name), command) if command and not is_sshd(folder) else None
 
 
 class Driver:

@@ -6,7 +6,7 @@ from pathlib import Path
 from hostsync.demo import loopback
 from hostsync.demo.scratch import wait_for
 from hostsync.demo.supervisor import descendants, kill
-from tests.rigs.driver import Driver, read_process, run
+from tests.rigs.driver import Driver, is_sshd, read_process, run
 
 
 class LoopbackHost(loopback.LoopbackHost):
@@ -33,7 +33,7 @@ class LoopbackHost(loopback.LoopbackHost):
     def stop_sshd(self):
         """Drop every connection, and refuse new ones."""
         listener = int(self.pid_file.read_text())
-        kill([listener, *(pid for pid in descendants(listener) if not read_process(Path(f"/proc/{pid}")))])
+        kill([listener, *(pid for pid in descendants(listener) if is_sshd(Path(f"/proc/{pid}")))])
         wait_for(lambda: "sshd has ended" in self.log.read_text(), "sshd to end")
         self.pid_file.unlink()
 

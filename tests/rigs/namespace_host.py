@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hostsync.demo.scratch import SSHD_DEFAULTS, config_text, find_program, make_key, wait_for
 from tests.rigs import image
-from tests.rigs.driver import read_process, run
+from tests.rigs.driver import is_sshd, read_process, run
 from tests.rigs.kernel import bind_into
 from tests.rigs.network import Linked
 
@@ -158,7 +158,7 @@ class NamespaceHost(Linked):
         """Drop every connection, and refuse new ones. What the logins started is not killed."""
 
         def gone():
-            servers = [path.name for path in self._folders() if not read_process(path)]
+            servers = [path.name for path in self._folders() if is_sshd(path)]
             self.kill(*servers)
             return not servers
 
