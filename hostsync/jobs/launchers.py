@@ -56,7 +56,7 @@ def start_text(plan: Plan) -> str:
     if plan.options.launcher == "srun":
         return f"exec {engine_command(plan, 'slurm')}"
     choices = " ".join(f"{mpi}) exec {engine_command(plan, mpi)} ;;" for mpi in ("openmpi", "mpich"))
-    return f"hs_enter; hs_find_mpi; PATH=$PATH:$HOSTSYNC_FOLDER/bin\ncase $hs_mpi in {choices} esac"
+    return f"hs_enter_mpi; hs_find_mpi\ncase $hs_mpi in {choices} esac"
 
 
 def engine_command(plan: Plan, engine: str) -> str:
@@ -118,7 +118,6 @@ def _srun(plan: Plan) -> Engine:
         (f"--immediate={max(round(plan.options.start_timeout), 1)}",),
         ("--kill-on-bad-exit=1",),
         ("--overlap",),
-        ("--cpu-bind=none",),
         ("--export=ALL",),
         ("--chdir=/",),
     ]

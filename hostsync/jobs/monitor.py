@@ -76,7 +76,9 @@ class Monitor:
         return {node: error for node in self.active if (error := self._poller.contacts[node].error)}
 
     def _show(self, path: Path) -> None:
-        if self._printer and self.journal.started:
+        # What an engine says while it is being stopped would bury the first failure. It stays in the log.
+        noise = self.journal.cause and path.suffix == ".log"
+        if self._printer and self.journal.started and not noise:
             self._printer.show(path)
 
     def _keep_time(self, now: float) -> None:

@@ -29,9 +29,10 @@ class Printer:
     def skip_to_last(self, lines: int) -> None:
         self._shown = {path.name: start_of_last(path, lines) for path in self.files()}
 
-    def show_all(self, final: bool = False) -> None:
+    def show_all(self, final: bool = False, engines: bool = True) -> None:
         for path in self.files():
-            self.show(path, final)
+            if engines or path.suffix != ".log":
+                self.show(path, final)
 
     def show(self, path: Path, final: bool = False) -> None:
         """A line without its end is held back until it is whole, very long, or the last."""

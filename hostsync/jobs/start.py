@@ -62,7 +62,7 @@ def run_job(fleet: Fleet, options: LaunchOptions, emit: Emit) -> JobResult:
                 _interrupt(fleet.for_cleanup(), Journal(job), emit, printer)
             raise
     if printer and journal.started:
-        printer.show_all(final=job.ended)
+        printer.show_all(final=job.ended, engines=not journal.cause)
     return judge(journal)
 
 

@@ -40,9 +40,12 @@ hs_check() {
     [ "$hs_launcher$hs_node" != mpirun0 ] || hs_find_mpi
 }
 
-hs_report() {
+hs_note() {
     echo "$*" >>"$HOSTSYNC_FOLDER/events"
-    [ "$1" != exit ] || echo "$*" 1<>"$HOSTSYNC_FOLDER/control"
+}
+
+hs_tell() {
+    echo "$*" 1<>"$HOSTSYNC_FOLDER/control"
 }
 
 # Output goes through a pipe, since `>/dev/stderr` would empty a file. The copier outlasts TERM, so
@@ -73,7 +76,7 @@ hs_exec_in_container() {
 # hs_run_rank RANK LOCAL_RANK LOCAL_SIZE
 hs_run_rank() {
     hs_log=$HOSTSYNC_FOLDER/$1
-    hs_tool mkfifo "$hs_log.out.pipe" "$hs_log.err.pipe" || { hs_report exit "$1" 126 && return 126; }
+    hs_tool mkfifo "$hs_log.out.pipe" "$hs_log.err.pipe" || return
     hs_copy "$hs_log.out" &
     hs_out=$!
     hs_copy "$hs_log.err" &
@@ -82,29 +85,41 @@ hs_run_rank() {
     (
         exec >"$hs_log.out.pipe" 2>"$hs_log.err.pipe" </dev/null
         [ ! -e "$HOSTSYNC_FOLDER/stopping" ] || exit 143
-        hs_report start "$1"
+        hs_note start "$1"
         export RANK="$1" LOCAL_RANK="$2" LOCAL_WORLD_SIZE="$3" NODE_RANK="$hs_node" HOSTSYNC_HOME="$hs_home"
         [ -z "$hs_rank_table" ] || export RANK_ID="$1" RANK_TABLE_FILE="$HOSTSYNC_FOLDER/rank_table.json"
         [ "$hs_launcher${hs_container:+ in a container}" != "srun in a container" ] || hs_exec_in_container
         hs_exec_command
     )
     hs_status=$?
-    hs_report exit "$1" "$hs_status"
+    hs_note exit "$1" "$hs_status"
+    [ "$hs_status" = 0 ] || hs_tell exit "$1" "$hs_status"
     return "$hs_status"
 }
 
 hs_start_ranks() {
     hs_local=0
     while [ "$hs_local" -lt "$hs_slots" ]; do
-        hs_run_rank $((hs_first_rank + hs_local)) "$hs_local" "$hs_slots" &
+        hs_rank=$((hs_first_rank + hs_local))
+        hs_run_rank "$hs_rank" "$hs_local" "$hs_slots" && hs_tell exit "$hs_rank" 0 &
         hs_local=$((hs_local + 1))
     done
     wait
 }
 
-# A task of mpirun or srun. The engine kills what a task leaves, so the copiers get time to finish.
+# A task of mpirun or srun. They kill a task's process group almost at once, so the rank gets a session
+# of its own, where it keeps its grace period and its exit status is seen.
 hs_task() {
+    hs_setsid=$(hs_tool command -v setsid)
+    # shellcheck disable=SC2016 # for the other shell
+    $hs_setsid /bin/sh -c '. "$HOSTSYNC_FOLDER/rank.sh"; hs_run_and_drain "$@"' sh "$@" && hs_tell exit "$1" 0
+    exit
+}
+
+# Slurm kills what a task leaves behind, so the copiers get a moment to finish.
+hs_run_and_drain() {
     hs_run_rank "$@"
+    hs_status=$?
     for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do
         kill -0 "$hs_out" || kill -0 "$hs_err" || break
         hs_tool sleep 0.05
@@ -123,8 +138,13 @@ hs_slurm_task() {
     hs_task "$SLURM_PROCID" "$SLURM_LOCALID" "$hs_slots"
 }
 
-hs_run_daemon() {
+hs_enter_mpi() {
     hs_enter
+    PATH=$PATH:$HOSTSYNC_FOLDER/bin
+}
+
+hs_run_daemon() {
+    hs_enter_mpi
     # shellcheck disable=SC1091
     . "$HOSTSYNC_FOLDER/daemon"
 }
