@@ -44,14 +44,19 @@ def _quantity(run: Run) -> str:
 
 def _side_by_side(collective: str, quantity: str, runs: list[Run]) -> Curves:
     one_name = len({run.name for run in runs}) == 1
+    one_algorithm = len({run.algorithm for run in runs}) == 1
     seen: Counter[str] = Counter()
     columns = {}
     for run in runs:
-        heading = (run.algorithm or run.name) if one_name else f"{run.name} {run.algorithm}".strip()
+        if one_name:
+            heading = run.algorithm or run.name
+        else:
+            heading = run.name if one_algorithm else f"{run.name} {run.algorithm}".strip()
         seen[heading] += 1
         columns[heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"] = _points(run)
-    title = " ".join(filter(None, (runs[0].name if one_name else "", collective)))
-    return Curves(title, collective, quantity, columns)
+    name = runs[0].name if one_name and runs[0].name not in columns else ""
+    algorithm = runs[0].algorithm if one_algorithm and not one_name else ""
+    return Curves(" ".join(filter(None, (name, collective, algorithm))), collective, quantity, columns)
 
 
 def _points(run: Run) -> dict[int, float]:

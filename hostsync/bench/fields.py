@@ -48,7 +48,10 @@ class Fields:
     def text(self, key: str, default: str | None = None) -> str:
         if default is not None and key not in self:
             return default
-        return str(self.value(key, OptionSpec(key, str, (), None, "", None, False, False)))
+        # Commands pasted from a web page come with non-breaking spaces.
+        return str(self.value(key, OptionSpec(key, str, (), None, "", None, False, False))).replace(
+            "\xa0", " "
+        )
 
     def choice(self, key: str, *choices: str) -> str:
         """The first choice is the default."""
@@ -64,6 +67,8 @@ class Fields:
             value = [_as_typed(value, at) for at in range(len(value))]
         elif spec.kind not in (int, float):
             value = _as_typed(self._mapping, self._spelled[key])
+        elif spec.kind is int and isinstance(value, float) and value.is_integer():
+            value = int(value)
         spec = replace(spec, name=key)
         try:
             return spec.convert(value)

@@ -12,6 +12,8 @@ PAIR_SCOPES = ("pairs", "all-pairs")
 
 
 def check_scope(scope: str, names: Sequence[str], layout: Layout) -> None:
+    if not names:
+        raise UsageError("there is no host to measure", "pass --hosts")
     if scope in PAIR_SCOPES and len(names) < 2:
         raise UsageError("a pair takes two hosts, and there is one", "name more with --hosts")
     if scope == "torset" and not layout.only(names).torsets:

@@ -14,6 +14,7 @@ from hostsync.errors import UsageError
 from hostsync.events import Detail, Event, HostFinished, Notice, PhaseStarted
 from hostsync.jobs.launch import run_job
 from hostsync.jobs.options import LaunchOptions
+from hostsync.jobs.plan import check_options
 from hostsync.jobs.result import JobResult
 from hostsync.remote.fleet import Fleet
 from hostsync.remote.pool import for_each
@@ -21,7 +22,7 @@ from hostsync.remote.scripts import script
 
 # A job in flight holds a thread and a descriptor.
 JOBS_AT_ONCE = 200
-# Every host has just answered and has its image, so one that now keeps a job waiting has hung.
+# Every host has just answered and has its image, so one that now keeps a small job waiting has hung.
 _START_TIMEOUT = 30.0
 _LAUNCHER = -1
 
@@ -64,6 +65,7 @@ class Runner:
         self._project_id = ""
         self._keys: Sequence[str] = ()
         self._said: set[Notice] = set()
+        check_options(self.launch_options(suite.job(suite.variants()[0], fleet.hosts)))
 
     def use_builds(self, project_id: str, keys: Sequence[str]) -> None:
         self._project_id, self._keys = project_id, keys
@@ -109,7 +111,7 @@ class Runner:
     def execute(self, job: Job, hosts: Sequence[str], name: str, *, building: bool = False) -> Finished:
         """One job to its end, with its output moved into the run's folder."""
         timeout = None if building else self.fleet.settings.timeout or self.suite.timeout
-        options = self.launch_options(job)
+        options = self.launch_options(job, len(hosts))
         result = self.launch(replace(options, env={}, venv=None) if building else options, hosts, timeout)
         log = self.folder.new_log(name)
         labelled = _keep_output(result, log)
@@ -121,9 +123,11 @@ class Runner:
         fleet = self.fleet.subset(hosts).with_settings(timeout=timeout).with_emit(self._pass_on)
         return run_job(fleet, options, self._pass_on)
 
-    def launch_options(self, job: Job) -> LaunchOptions:
+    def launch_options(self, job: Job, hosts: int = 1) -> LaunchOptions:
         given = self.suite.options
-        options = LaunchOptions(
+        patient = hosts > 2 or job.launcher == "srun"
+        builds = [builds_folder(self._project_id)] if self._keys and self.image else []
+        return LaunchOptions(
             command=self.with_search_path(job.command),
             launcher=job.launcher,
             slots=job.slots,
@@ -131,19 +135,14 @@ class Runner:
             env={**given.env, **job.env},
             mpirun=given.mpirun or "mpirun",
             launcher_args="" if job.launcher == "ssh" else given.launcher_args or "",
-            quiet=True,
-            start_timeout=given.start_timeout or (600 if job.launcher == "srun" else _START_TIMEOUT),
-        )
-        if not self.image:
-            return options
-        return replace(
-            options,
             container=self.image,
             engine=given.engine or "auto",
-            devices=self.suite.devices,
-            mounts=(*given.mounts, *([builds_folder(self._project_id)] if self._keys else [])),
+            devices=self.suite.devices if self.image else "none",
+            mounts=(*given.mounts, *builds),
             privileged=given.privileged,
             container_args=given.container_args or "",
+            quiet=True,
+            start_timeout=given.start_timeout or (LaunchOptions.start_timeout if patient else _START_TIMEOUT),
         )
 
     def _pass_on(self, event: Event) -> None:
@@ -158,7 +157,9 @@ class Runner:
 def describe_failure(result: JobResult, hosts: int) -> str:
     failure = result.failure
     if result.ok or failure is None:
-        return "" if result.ok else f"the job {result.state}"
+        if result.state == "timed out":
+            return f"timed out after {result.job.timeout:g} s"
+        return "" if result.ok else f"the job was {result.state}"
     where = f"{failure.host}: " if hosts > 1 and failure.host else ""
     said = next((line.strip() for line in reversed(failure.last_lines) if len(line.strip()) > 3), "")
     return f"{where}{failure.message}{said and ': '}{said[:200]}"

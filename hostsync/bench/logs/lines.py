@@ -43,7 +43,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 def split_label(line: str) -> tuple[str, str]:
     """The rank or host that a line is marked with, if any, and the rest of the line."""
-    line = _COLOUR.sub("", line[:LONGEST_LINE])
+    line = _COLOUR.sub("", line[:LONGEST_LINE]).replace("\xa0", " ")
     labels = []
     for _ in range(5):
         line = line.lstrip()

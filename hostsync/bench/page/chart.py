@@ -34,8 +34,9 @@ def chart_of(curves: Curves) -> Chart:
     sizes = [size for size in curves.sizes if size] or [1]
     low, high = math.log2(sizes[0]), math.log2(sizes[-1])
     columns = {name: column for name, column in curves.columns.items() if column}
-    step = _round_step(max(max(column.values()) for column in columns.values()) / 5)
-    top = step * max(1, math.ceil(max(max(column.values()) for column in columns.values()) / step))
+    highest = max(max(column.values()) for column in columns.values())
+    step = _round_step(highest / 8)
+    top = step * max(1, math.ceil(highest / step))
 
     def x(size: int) -> float:
         return round(
