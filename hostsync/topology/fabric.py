@@ -62,7 +62,7 @@ class Port(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.device or (f"port {guid_text(self.guid)}" if self.guid else "link")
+        return self.device or (f"port {guid_text(self.guid)}" if self.guid else "one port")
 
 
 Wiring = Mapping[str, tuple[Port, ...]]

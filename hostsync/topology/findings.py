@@ -38,41 +38,46 @@ class Finding(NamedTuple):
 
 
 def placed_findings(host: str, ports: Ports, norm: Norm, labels: Labels) -> Iterator[Finding]:
+    """Each faulty port is paired with one of the torset's leaves that the host lacks."""
     own = Counter(port.leaf for port in ports if port.leaf)
-    lacking = list((norm.leaves - own).elements())
-    surplus = own - norm.leaves
-    rails = norm.rails_of(ports)
-    absent = norm.port_count - len(ports)
+    alike = own == norm.leaves
+    lacking = [] if alike else list((norm.leaves - own).elements())
+    surplus = Counter[str]() if alike else own - norm.leaves
+    absent = max(norm.port_count - len(ports), 0)
     # With half of the hosts on one leaf and half on another, nothing says which half is wrong.
-    split = absent <= 0 and not surplus and all(port.leaf for port in ports)
-
-    def take_lacking(port: Port, rail: str) -> str:
-        by_name = (leaf for leaf in lacking if port.device and norm.devices[leaf] == port.device)
-        leaf = rail if rail in lacking else next(by_name, lacking[0] if lacking else "")
-        if leaf:
-            lacking.remove(leaf)
-        return leaf
-
-    for port, rail in zip(ports, rails, strict=True):
+    if lacking and not surplus and not absent and own.total() == len(ports):
+        surplus = Counter(norm.disputed.intersection(own))
+    for port, rail in zip(ports, norm.rails_of(ports), strict=True):
         if not port.leaf or port.down:
-            yield _unlinked(host, port, labels.get(port.leaf or take_lacking(port, rail), ""))
+            yield _unlinked(host, port, labels.get(port.leaf or _take(lacking, port, rail, norm), ""))
             continue
         if rail and rail != port.leaf:
-            yield _miscabled(host, port, take_lacking(port, rail) if rail in lacking else rail, labels)
-        elif not rail and surplus[port.leaf] and (lacking or port.leaf not in norm.owned):
+            if rail in lacking:
+                lacking.remove(rail)
+            yield _miscabled(host, port, rail, labels)
+        elif surplus[port.leaf] and ((lacking and not rail) or port.leaf not in norm.at_home):
+            suspects = [other for other in ports if other.leaf == port.leaf]
+            culprit = port if len(suspects) <= surplus[port.leaf] else _odd_one_out(suspects, norm)
             surplus[port.leaf] -= 1
-            yield _miscabled(host, port, take_lacking(port, rail), labels)
-        elif rail and surplus[port.leaf] and port.leaf not in norm.owned | norm.leaves.keys():
-            yield _miscabled(host, port, "", labels)
-        elif split and lacking and not rail and port.leaf in norm.disputed:
-            yield _miscabled(host, port, take_lacking(port, rail), labels)
+            yield _miscabled(host, culprit, _take(lacking, culprit, rail, norm), labels)
         if 0 < port.gbps < norm.gbps[port.leaf]:
-            leaf = labels[port.leaf]
-            speeds = f"{port.gbps:g} Gb/s on {leaf}; its peers have {norm.gbps[port.leaf]:g}"
-            yield Finding(
-                host, "slow-link", f"{port.name} runs at {speeds}", port.device, port.guid, leaf, leaf
-            )
-    yield from _absent(host, ports, lacking[: max(absent, 0)], norm, labels)
+            yield _slow(host, port, norm.gbps[port.leaf], labels[port.leaf])
+    yield from _absent(host, ports, lacking[:absent], norm, labels)
+
+
+def _take(lacking: list[str], port: Port, rail: str, norm: Norm) -> str:
+    """Remove and return the leaf where the port most likely belongs; empty if none is left."""
+    if not lacking:
+        return ""
+    leaf = max(lacking, key=lambda leaf: (leaf == rail, norm.devices[leaf] == port.device))
+    lacking.remove(leaf)
+    return leaf
+
+
+def _odd_one_out(suspects: list[Port], norm: Norm) -> Port:
+    """Of several ports on one leaf, the one that should not be there; a nameless one if any could be."""
+    odd = [port for port in suspects if port.device != norm.devices[port.leaf]]
+    return odd[0] if len(odd) == 1 else Port(leaf=suspects[0].leaf)
 
 
 def unplaced_findings(host: str, ports: Ports, labels: Labels, infiniband: bool) -> Iterator[Finding]:
@@ -108,6 +113,11 @@ def _miscabled(host: str, port: Port, expected: str, labels: Labels) -> Finding:
         f"; expected on {expected}" if expected else ", in another torset"
     )
     return Finding(host, "miscabled", message, port.device, port.guid, actual, expected)
+
+
+def _slow(host: str, port: Port, usual: float, leaf: str) -> Finding:
+    message = f"{port.name} runs at {port.gbps:g} Gb/s on {leaf}; its peers have {usual:g}"
+    return Finding(host, "slow-link", message, port.device, port.guid, leaf, leaf)
 
 
 def _absent(host: str, ports: Ports, leaves: list[str], norm: Norm, labels: Labels) -> Iterator[Finding]:

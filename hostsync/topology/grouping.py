@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from hostsync.errors import UsageError
 from hostsync.inventory.ranges import natural_key
@@ -10,7 +11,7 @@ from hostsync.topology.unionfind import UnionFind
 
 Leaves = Mapping[str, Sequence[str]]
 
-# Far more than any real switch allows: each would be a host that is cabled like no other.
+# Only hosts that share a leaf and are cabled differently are compared, so real fabrics stay far below.
 MAX_COMPARISONS_PER_HOST = 300
 
 
@@ -47,19 +48,18 @@ def _majority_groups(leaves: Leaves) -> list[list[str]]:
     # A second port on one leaf is a link of its own.
     links = [{(leaf, n) for leaf, count in Counter(own).items() for n in range(count)} for own in alike]
     frequency = Counter(link for own in links for link in own)
+    # Two hosts that share a majority must share a link in the rarer half of each one's links.
+    rarest = [sorted(own, key=lambda link: (frequency[link], link))[: (len(own) + 1) // 2] for own in links]
+    comparisons = sum(count * count // 2 for count in Counter(chain.from_iterable(rarest)).values())
+    if comparisons > MAX_COMPARISONS_PER_HOST * max(len(leaves), 3000):
+        raise UsageError("the hosts' leaves overlap like no real fabric's", "check the topology file")
     sets: UnionFind[int] = UnionFind()
     earlier: dict[tuple[str, int], list[int]] = defaultdict(list)
-    allowance = MAX_COMPARISONS_PER_HOST * max(len(leaves), 3000)
     for index, own in enumerate(links):
-        # Two hosts that share a majority must share a link in the rarer half of each one's links.
-        rarest = sorted(own, key=lambda link: (frequency[link], link))[: (len(own) + 1) // 2]
-        allowance -= sum(len(earlier[link]) for link in rarest)
-        if allowance < 0:
-            raise UsageError("the hosts' leaves overlap like no real fabric's", "check the topology file")
-        for other in {other for link in rarest for other in earlier[link]}:
+        for other in {other for link in rarest[index] for other in earlier[link]}:
             if 2 * len(own & links[other]) > max(len(own), len(links[other])):
                 sets.join(index, other)
-        for link in rarest:
+        for link in rarest[index]:
             earlier[link].append(index)
     groups = defaultdict(list)
     for index, hosts in enumerate(alike.values()):
@@ -77,11 +77,11 @@ def _found_torsets(
     ports = [Counter(leaf for host in group for leaf in leaves[host]) for group in groups]
     crowded = {leaf for own in ports for leaf, count in own.items() if count > 1}
     torsets: list[list[str]] = []
-    held: list[set[str]] = []
+    held: list[Counter[str]] = []
     owner: dict[str, int] = {}
     leftovers: list[str] = []
     for group, own in zip(groups, ports, strict=True):
-        usual = {leaf for leaf, count in own.items() if 2 * count > len(group)}
+        usual = +Counter({leaf: round(count / len(group)) for leaf, count in own.items()})
         rivals = {owner[leaf] for leaf in own if leaf in owner}
         balance = sum(-count if leaf in owner else count for leaf, count in own.items())
         if len(rivals) == 1 and held[min(rivals)] <= usual:
@@ -90,7 +90,7 @@ def _found_torsets(
         elif balance > 0 or (balance == 0 and len(group) > 1):
             index = len(torsets)
             torsets.append([])
-            held.append(set())
+            held.append(Counter())
         else:
             leftovers += group
             continue
@@ -98,7 +98,7 @@ def _found_torsets(
         for leaf in usual:
             if leaf not in owner and (own[leaf] > 1 or leaf not in crowded):
                 owner[leaf] = index
-                held[index].add(leaf)
+                held[index][leaf] = usual[leaf]
     for index, hosts in enumerate(torsets):
         for leaf in {leaf for host in hosts for leaf in leaves[host]}:
             owner.setdefault(leaf, index)

@@ -61,6 +61,8 @@ def _layout(fleet: Fleet, options: HostfileOptions, emit: Emit) -> tuple[Layout,
     if not named:
         known = load_layout(fleet.project)
         if (known.only(fleet.names) if fleet.hosts else known).torsets:
+            if not fleet.hosts:
+                emit(Notice("Using the hosts of the last `torsets`"))
             return known, {}
         if options.format not in _OF_TORSETS and not variable_evidence(fleet.hosts):
             return known, {}

@@ -16,7 +16,9 @@ class Norm:
     # Leaf -> ports that a host has on it. Exactly half of the hosts are on a `disputed` leaf.
     leaves: Counter[str]
     disputed: frozenset[str]
+    # Leaves on which no other torset has as many ports, and those together with the usual ones.
     owned: frozenset[str]
+    at_home: frozenset[str]
     # The leaf of each port in device order ("" without a clear majority), by a host's device names.
     rails: dict[tuple[str, ...], list[str]]
     devices: dict[str, str]
@@ -76,6 +78,7 @@ def _norm(hosts: Sequence[Ports], owned: frozenset[str], device_gbps: dict[str, 
         leaves,
         frozenset(disputed),
         owned,
+        owned.union(leaves),
         _rails([ports for ports in hosts if len(ports) == port_count and all(_naming(ports))]),
         {leaf: _commonest(port.device for port in ports)[0] for leaf, ports in on_leaf.items()},
         {leaf: _usual_gbps(ports, device_gbps) for leaf, ports in on_leaf.items()},

@@ -11,6 +11,8 @@ from hostsync.topology.fabric import Fabric, Link, Port, Wiring, adapter_and_por
 from hostsync.topology.formats.ibnetdiscover import gbps
 from hostsync.topology.formats.ports import in_device_order
 
+MAX_PORTS_PER_HOST = 256
+
 
 def ports_by_name(fabric: Fabric) -> Wiring:
     """The ports that the fabric itself puts a host's name to."""
@@ -31,6 +33,11 @@ def connect(ports: Wiring, fabric: Fabric) -> Wiring:
             links[link.guid].append(link)
     claims: dict[int, list[tuple[str, Port]]] = defaultdict(list)
     for host in sorted(ports, key=natural_key):
+        if len(ports[host]) > MAX_PORTS_PER_HOST:
+            raise UsageError(
+                f"{host} has {len(ports[host]):,} ports, and the limit is {MAX_PORTS_PER_HOST}",
+                "if many hosts have that name in the dump, give --hosts or --guids-file",
+            )
         for port in ports[host]:
             claims[port.guid].append((host, port))
 

@@ -1,5 +1,7 @@
 """Tell the formats apart by their contents."""
 
+import re
+
 from hostsync.errors import UsageError
 from hostsync.topology.fabric import Fabric
 from hostsync.topology.formats import ibnetdiscover, nvlink, switches
@@ -25,6 +27,8 @@ def parse_fabric(text: str, source: str) -> Fabric:
         raise UsageError(f"{source} describes a host's own devices, not the fabric", remedy)
     elif nvlink.SIGNATURE.search(text):
         fabric = nvlink.parse_domain_list(text, source)
+    elif re.search(r"^[\w.-]{1,253}: ?0x", text, re.MULTILINE):
+        raise UsageError(f"{source} lists hosts' GUIDs, not the fabric", "give it as --guids-file")
     else:
         raise UsageError(
             f"{source} is {'in no format that torsets reads' if text.strip() else 'empty'}", _KNOWN

@@ -1,0 +1,56 @@
+"""Short ways to run the topology code."""
+
+from hostsync.events import ignore
+from hostsync.inventory.load import load_inventory
+from hostsync.remote.fleet import Fleet
+from hostsync.remote.settings import Settings
+from hostsync.state import Project
+from hostsync.topology.analysis import analyse
+from hostsync.topology.formats.detect import parse_fabric
+from hostsync.topology.formats.ports import parse_guids
+from hostsync.topology.madeup import MadeUpFabric
+from hostsync.topology.wiring import connect, ports_by_name
+
+
+def made_up(torsets=3, size=4, rails=4, **shape):
+    names = [f"gpu{number}" for number in range(1, torsets * size + 1)]
+    return MadeUpFabric.rail_optimised(names, size, rails, **shape)
+
+
+def analysed(text, guids=None):
+    fabric = parse_fabric(text, "fabric")
+    wiring = connect(parse_guids(guids, "guids") if guids else ports_by_name(fabric), fabric)
+    return analyse(wiring, fabric, wiring)
+
+
+def groups(analysis):
+    return sorted(map(list, analysis.layout.groups().values()))
+
+
+def faults(analysis):
+    return [(f.host, f.kind, f.device, f.actual_leaf, f.expected_leaf) for f in analysis.findings]
+
+
+def offline_fleet(folder, hosts=None, emit=ignore, **settings):
+    """Any login would fail at once, without reaching the network."""
+    (folder / "ssh_config").write_text("Host alias\n  HostName 192.0.2.7\nHost *\n  ProxyCommand false\n")
+    inventory = load_inventory(str(hosts)) if hosts else None
+    return Fleet(
+        inventory.hosts if inventory else (),
+        inventory=inventory,
+        project=Project(folder),
+        settings=Settings(ssh_config=str(folder / "ssh_config"), retries=0, **settings),
+        emit=emit,
+    )
+
+
+def plug_in(cluster, fabric, **variables):
+    """Give each loopback host the adapters that it has in the made-up fabric."""
+    for host in cluster:
+        if host.name in fabric.cables:
+            fabric.write_sysfs(host.name, host.path("~/sys"))
+    cluster.write_inventory(sysfs_root="~/sys", **variables)
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
