@@ -95,4 +95,4 @@ def _notes(left_out: Mapping[str, str]) -> tuple[str, ...]:
     notes = [f"Not relayed to {fold(by_reason[reason])}: {reason}" for reason in reasons[:_REASONS_SHOWN]]
     if rest := [name for reason in reasons[_REASONS_SHOWN:] for name in by_reason[reason]]:
         notes.append(f"Not relayed to {first_few(rest)}, for other reasons")
-    return tuple(f"{note}. Fell back to a direct copy." for note in notes)
+    return tuple(f"{note.rstrip('.')}. Fell back to a direct copy." for note in notes)

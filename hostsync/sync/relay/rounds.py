@@ -38,6 +38,7 @@ class Relay:
         self._own = own
         self._evictions = _EVICTIONS
         self._written = dict.fromkeys(need.hosts, 0)
+        self._received = dict.fromkeys(need.hosts, 0)
         self._lost: set[str] = set()
         self._rejoined = False
 
@@ -87,7 +88,9 @@ class Relay:
         if whole:
             return whole_files(self._copy, self._need, common), None
         # What suits the oldest rsync suits all, and what the least advanced host lacks covers all.
-        model = min(tree.hosts, key=lambda name: (crew.members[name].abilities.version, self._written[name]))
+        # At first all are level, and the root is the one host whose loss breaks the stream anyway.
+        hosts = tree.hosts[::-1] if self._received[tree.root] else tree.hosts
+        model = min(hosts, key=lambda name: (crew.members[name].abilities.version, self._received[name]))
         return deltas(self._copy, self._fleet.connection(model), common), model
 
     def _send(self, crew: Crew, tree: Tree, codec: Codec, recipe: Recipe, model: str | None) -> None:
@@ -103,6 +106,8 @@ class Relay:
                 batch.settle(settings.probe_timeout)
         self.sent += batch.sent
         self._evictions = watch.evictions
+        for name, host in watch.hosts.items():
+            self._received[name] += host.received
         self._show(watch, earlier, emit)
         self._judge(watch, batch, model)
 

@@ -61,6 +61,8 @@ def stream(
                     crew.cut(cut.host, cut.target)
                 show()
                 next_check = time.monotonic() + _CHECK_SECONDS
+            if batch.error:
+                watch.hurry()
             if model and not batch.finished and not watch.hosts[model].connected:
                 watch.strand_all()
     finally:

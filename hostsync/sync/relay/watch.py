@@ -120,6 +120,10 @@ class Watch:
             if host.unpacking:
                 host.state = "stranded"
 
+    def hurry(self) -> None:
+        """The batch may have been cut short, and then rsync waits for the rest in vain."""
+        self._stall = min(self._stall, self._patience)
+
     def check(self, sent: int, all_sent: bool, now: float) -> Cut | None:
         """Call this every second or so. Hosts that it gives up are marked, and the cut is to be made."""
         if silent := self._silent(now):

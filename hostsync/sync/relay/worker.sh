@@ -78,7 +78,8 @@ report() {
             [ "$first$second" != SS ] || state=idle
         fi
     fi
-    echo "path $1 $place:${received:-0}:${written:-0}:${ended:-$state}"
+    # With nobody left to report to, nothing more will come, and rsync would wait for ever.
+    echo "path $1 $place:${received:-0}:${written:-0}:${ended:-$state}" || parts=0
 }
 
 reporter() {
@@ -96,7 +97,7 @@ reporter() {
             ended) ended=$rest parts=$((parts - 1)); report "" ;;
         esac
     done
-    echo stop >&8
+    if [ -n "$ended" ]; then echo finished; else echo stop; fi >&8
 }
 
 echo started >&4
@@ -122,6 +123,8 @@ reporter &
 while read -r order target <&8 && [ "$order" = cut ]; do
     read -r pid <"pid$target" && kill -s KILL "$pid"
 done
+# Unpacking all that came leaves no member ahead of one above it, which the next round relies on.
+[ "$order" = finished ] || { kill "$tee"; sleep 1; }
 rm -f unfinished
 trap '' TERM
 kill -s TERM 0

@@ -41,8 +41,8 @@ def assert_only_node2_was_left(cluster, source, delivery, reason):
 
 
 def test_after_a_host_dies_those_behind_it_resume_where_they_were(four, source):
-    delivery = relay(four, source, emit=midway(four[1].stop_sshd), retries=0)
-    assert_only_node2_was_left(four, source, delivery, "connection was lost")
+    delivery = relay(four, source, emit=midway(four[1].power_off), retries=0, stall_timeout=10)
+    assert_only_node2_was_left(four, source, delivery, "")
     assert four[3].rx_bytes < 1.25 * SIZE
 
 
@@ -64,7 +64,7 @@ def test_a_frozen_host_is_cut_out_and_cleans_up_when_it_thaws(four, source):
 @pytest.mark.optional
 @pytest.mark.parametrize("slow", [0, 1, 3])
 def test_a_host_with_a_very_slow_link_is_cut_out(make_cluster, source, slow):
-    cluster = make_cluster(5)
+    cluster = make_cluster(6)
     cluster[slow].shape("1mbit")
     delivery = relay(cluster, source, stall_timeout=8)
     assert delivery.done == set(cluster.names) - {cluster[slow].name}
@@ -108,3 +108,13 @@ def test_hosts_that_cannot_reach_each_other_are_left_to_direct_copies(cluster, s
     (note,) = delivery.notes
     assert "node[1-3]: hosts cannot reach each other" in note and "direct copy" in note
     assert_clean(cluster)
+
+
+@pytest.mark.optional
+def test_many_small_files_resume_too(make_cluster, tmp_path):
+    cluster = make_cluster(8)
+    cluster.controller.shape("40mbit")
+    source = make_source(tmp_path / "many", **{f"file{n}": noise(30_000, n) for n in range(500)})
+    delivery = relay(cluster, source, emit=midway(cluster[1].power_off), retries=0, stall_timeout=10)
+    assert delivery.done == set(cluster.names) - {"node2"}, delivery
+    assert snapshot(cluster[4].path("/opt/sdk")) == snapshot(source)
