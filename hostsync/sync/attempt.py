@@ -9,6 +9,7 @@ from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.drift import Drift, find_drift, record_drift
+from hostsync.sync.known_paths import known_paths
 from hostsync.sync.plan import Plan, make_plan, wants_probe
 from hostsync.sync.report import Reporter
 from hostsync.sync.request import Request
@@ -43,6 +44,8 @@ def rehearse(fleet: Fleet, request: Request) -> Attempt:
 def attempt(fleet: Fleet, request: Request, emit: Emit) -> Attempt:
     everyone = (*fleet.inventory.hosts, *fleet.hosts)
     sources = {directory.src for host in everyone for directory in host.sync_dirs}
+    if request.options.delete:
+        sources |= known_paths(fleet.project).sources
     probes = Probes(request.project_id, sources, thorough=request.options.delete)
     try:
         surveyed, failures = _survey(fleet, request, probes)

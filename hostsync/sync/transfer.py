@@ -12,6 +12,7 @@ from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, HIDDEN, SENT, Change
 from hostsync.sync.entries import PARTIAL, size_of
+from hostsync.sync.grouping import grouped
 from hostsync.sync.ledger import pack
 from hostsync.sync.plan import Plan, Step
 from hostsync.sync.receiver import Receiver
@@ -60,11 +61,8 @@ class Transfer:
         bulky = [step for step in steps if not self._is_small(step)]
         self._prepare((step, step.target) for step in bulky)
         self._prepare((step, sharer) for step, sharer in sharers if _key(step.target) in self._prepared)
-        offers: dict[tuple[Source, str], list[Step]] = {}
-        for step in bulky:
-            if step.amount.entries and step.target.host not in self.failures:
-                offers.setdefault((step.target.source, step.target.dest), []).append(step)
-        for offer in offers.values():
+        offered = (step for step in bulky if step.amount.entries and step.target.host not in self.failures)
+        for offer in grouped(offered, lambda step: (step.target.source, step.target.dest)).values():
             self._relay(offer)
         self._each(self._plan.steps, self._send_all)
         for host in hosts:
@@ -92,9 +90,7 @@ class Transfer:
         )
 
     def _prepare(self, pairs: Iterable[tuple[Step, Target]]) -> None:
-        by_host: dict[str, list[tuple[Step, Target]]] = {}
-        for step, target in pairs:
-            by_host.setdefault(target.host, []).append((step, target))
+        by_host = grouped(pairs, lambda pair: pair[1].host)
 
         def prepare(connection: Connection) -> None:
             for step, target in by_host[connection.name]:
@@ -117,9 +113,7 @@ class Transfer:
         from hostsync.sync.relay.deliver import deliver
 
         by_host = {step.target.host: step for step in steps}
-        alike: dict[Change, list[Step]] = {}
-        for step in steps:
-            alike.setdefault(step.target.difference.change, []).append(step)
+        alike = grouped(steps, lambda step: step.target.difference.change)
         source, flags = steps[0].target.source, self._flags(alike)
 
         def rsync(connection: Connection, extra: Sequence[str], stop: threading.Event) -> int:

@@ -19,7 +19,7 @@ from hostsync.sync.removal import Removal, mounts_within, remove
 from hostsync.sync.report import sample, some_paths
 from hostsync.teardown.holdings import Holding
 from hostsync.teardown.host_script import definitions
-from hostsync.teardown.verdict import Fate, Verdict
+from hostsync.teardown.verdict import REMOVED, Fate, Verdict
 from hostsync.text import last_line, plural
 
 # Each pass opens one more level of unreadable directories.
@@ -98,14 +98,16 @@ def _is_waste(description: bytes, path: bytes) -> bool:
     )
 
 
-def clear(connection: Connection, place: Place, ledger: Ledger | None, shielded: Collection[str]) -> Verdict:
+def clear(
+    connection: Connection, holding: Holding, ledger: Ledger | None, shielded: Collection[str]
+) -> Verdict:
     """`shielded` are relative paths to leave, with all that is below them."""
-    borders = set(map(os.fsencode, shielded))
+    place, borders = holding.place, set(map(os.fsencode, shielded))
     complaints, before = "", None
     for _ in range(_MOST_PASSES):
-        sorting = connection.retrying(lambda: _look(connection, place, ledger, borders))
+        sorting = connection.retrying(lambda: _look(connection, holding, ledger, borders))
         if sorting is None:
-            return Verdict(Status.CHANGED, "removed", Fate.FORGET, shields=False)
+            return REMOVED
         removal = sorting.removable()
         if connection.settings.dry_run:
             return _prediction(place, sorting, removal)
@@ -124,18 +126,24 @@ def clear(connection: Connection, place: Place, ledger: Ledger | None, shielded:
 
 
 def _look(
-    connection: Connection, place: Place, ledger: Ledger | None, borders: set[bytes]
+    connection: Connection, holding: Holding, ledger: Ledger | None, borders: set[bytes]
 ) -> _Sorting | None:
     """None once the directory is gone: an empty one is removed here."""
-    sorting = _Sorting(ledger, borders)
+    place, sorting = holding.place, _Sorting(ledger, borders)
     commands = call("describe_host", "") + "describe_mounts\n" + call("inspect", place.path)
     commands += '[ "$kind" != missing ] || { say end 1; return; }\n'
     commands += call("expect", place.path, place.identity)
     if not connection.settings.dry_run:
         commands += 'refusal=$(cd / && unlocked "${path%/*}/" rmdir "$path" 2>&1) && say gone 1\n'
         commands += 'say refusal "$refusal"\n'
+        # At once, since they may lie inside a directory that is next.
+        commands += "".join(
+            '[ -d "$path" ] || ' + call("remove_parent", path) for path in holding.made_parents
+        )
     commands += '[ ! -d "$path" ] || list_tree . -xdev\n'
-    facts = ask(connection, definitions(connection, {}), commands, sorting.answers).sections[1]
+    facts = ask(connection, definitions(connection, {}, "leftovers.sh"), commands, sorting.answers).sections[
+        1
+    ]
     return None if "gone" in facts or facts["kind"] == "missing" else sorting
 
 

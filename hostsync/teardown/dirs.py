@@ -2,37 +2,31 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from hostsync.errors import HostError, Unreachable
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Answers, ask, call
+from hostsync.sync.grouping import grouped
 from hostsync.sync.known_paths import known_paths
-from hostsync.sync.place import Place, is_within
-from hostsync.sync.protection import protection
+from hostsync.sync.place import is_within
 from hostsync.sync.sameness import Probes
 from hostsync.teardown.clearing import Ledgers, clear
-from hostsync.teardown.holdings import Holding, claim, read_holdings
+from hostsync.teardown.holdings import Holding, read_holdings
 from hostsync.teardown.host_script import definitions
+from hostsync.teardown.judging import Judge, Sharers
 from hostsync.teardown.verdict import (
+    REMOVED,
     Fate,
     Verdict,
     doubt,
-    judge_ownership,
-    judge_place,
-    judge_sharing,
-    source_verdict,
 )
-from hostsync.teardown.witnesses import hear_witnesses
 
 _UNDETERMINED = (
     "A dry run writes no probe, so it cannot tell which directories are shared, or have become the source."
 )
-Sharers = list[Holding]
-T = TypeVar("T")
 
 
 class DirectoryRemoval:
@@ -58,10 +52,12 @@ class DirectoryRemoval:
         found = fleet.each(
             lambda connection: read_holdings(connection, self._project_id, names), phase="records"
         )
-        self._holdings, self._failures = found.values, found.failures
+        self._holdings = found.values
+        judge = Judge(fleet, self._project_id, probes, self._force)
         try:
-            doomed = self._judge(probes)
-            self._remove(doomed)
+            doomed = judge.doomed((one for held in found.values.values() for one in held), self._witnesses)
+            self._verdicts, self._failures = judge.verdicts, found.failures | judge.failures
+            self._remove(doomed, probes)
         finally:
             probes.release(fleet)
         if not self._dry_run:
@@ -71,73 +67,17 @@ class DirectoryRemoval:
             map(self._outcome, fleet.names), notes=[_UNDETERMINED] * bool(self._dry_run and doomed)
         )
 
-    def _judge(self, probes: Probes) -> list[Sharers]:
-        """Give a verdict to all that stay, and return those that go, by storage."""
-        everything = [[holding] for held in self._holdings.values() for holding in held]
-        present = [one for one in everything if self._passes(one, judge_place(one[0], self._force))]
-        paths = {one[0].place.path for one in present if self._force or one[0].is_ours}
-        # Only what might go is probed, along with whatever may be the same storage on another host.
-        unsure = [
-            one[0]
-            for one in present
-            if (one[0].place.path in paths and not self._dry_run)
-            or self._passes(one, judge_ownership(one, self._force))
-        ]
-        if self._dry_run:
-            return [[holding] for holding in unsure]
-        groups = [
-            group
-            for group in self._probe(unsure, probes)
-            if self._passes(group, judge_ownership(group, self._force))
-        ]
-        if not groups:
-            return []
-        try:
-            sightings = probes.find_sources((group[0].place for group in groups), {})
-        except HostError as error:
-            return [group for group in groups if self._passes(group, doubt(error.message, error.remedy))]
-        groups = [
-            group
-            for group in groups
-            if self._passes(group, source_verdict(sightings.relation(group[0].place)))
-        ]
-        testimony = hear_witnesses(self._fleet, self._witnesses, self._project_id, probes, unsure)
-        return [group for group in groups if self._passes(group, judge_sharing(group, testimony))]
-
-    def _passes(self, sharers: Sharers, verdict: Verdict | None) -> bool:
-        if verdict:
-            self._verdicts |= {holding.key: verdict for holding in sharers}
-        return verdict is None
-
-    def _probe(self, holdings: Sequence[Holding], probes: Probes) -> list[Sharers]:
-        by_host = _by_host((holding.host, holding) for holding in holdings)
-        probed: dict[tuple[str, str], Holding] = {}
-        # A host with a read-only mount reads the probe on its second try, once the others have written.
-        for _ in range(2):
-            results = self._fleet.subset(by_host).each(
-                lambda connection, some=by_host: connection.retrying(
-                    lambda: claim(connection, some[connection.name], probes)
-                )
-            )
-            self._failures |= results.failures
-            done = [holding for held in results.values.values() for holding in held]
-            probed |= {holding.key: holding for holding in done}
-            by_host = _by_host((holding.host, holding) for holding in done if not holding.place.token)
-        groups: dict[object, Sharers] = {}
-        for holding in probed.values():
-            groups.setdefault(holding.place.token or holding.key, []).append(holding)
-        return [
-            sorted(group, key=lambda one: (not one.place.writable, not one.is_ours))
-            for group in groups.values()
-        ]
-
-    def _remove(self, doomed: Sequence[Sharers]) -> None:
+    def _remove(self, doomed: Sequence[Sharers], probes: Probes) -> None:
         inner_first = sorted(doomed, key=lambda group: group[0].place.path, reverse=True)
-        by_host = _by_host((group[0].host, group) for group in inner_first)
+        by_host = grouped(inner_first, lambda group: group[0].host)
 
         def work(connection: Connection) -> None:
             for group in by_host[connection.name]:
-                self._passes(group, self._clear(connection, group))
+                verdict = self._clear(connection, group)
+                for holding in group:
+                    self._verdicts[holding.key] = verdict
+                    if verdict is REMOVED:
+                        probes.released(holding.host, holding.place.path)
 
         self._failures |= self._fleet.subset(by_host).each(work, phase="remove").failures
 
@@ -148,7 +88,7 @@ class DirectoryRemoval:
                 holders = [one for one in sharers if one.record.describes(one.place)]
                 ledger = self._ledgers.of([(self._fleet.connection(one.host), one) for one in holders])
             shielded = {path for holding in sharers for path in self._shielded(holding)}
-            return clear(connection, sharers[0].place, ledger, shielded)
+            return clear(connection, sharers[0], ledger, shielded)
         except Unreachable:
             raise
         except HostError as error:
@@ -167,9 +107,7 @@ class DirectoryRemoval:
     def _update_records(self, connection: Connection) -> None:
         held = sorted(self._holdings[connection.name], key=lambda holding: holding.record.path, reverse=True)
         fates = [(holding, self._verdict(holding)) for holding in held]
-        parents = {
-            path for holding, verdict in fates if not verdict.shields for path in _made_parents(holding)
-        }
+        parents = {path for holding, verdict in fates if not verdict.shields for path in holding.made_parents}
         commands = "".join(call("remove_parent", path) for path in sorted(parents, reverse=True))
         for holding, verdict in fates:
             if verdict.fate is not Fate.KEEP:
@@ -192,9 +130,7 @@ class DirectoryRemoval:
                 continue
             verdict, dest = self._verdict(holding), holding.record.dest
             message = (
-                f"removed {dest}"
-                if verdict.reason == "removed"
-                else verdict.reason and f"{dest} {verdict.reason}"
+                f"removed {dest}" if verdict is REMOVED else verdict.reason and f"{dest} {verdict.reason}"
             )
             parts.append(Outcome(host, verdict.status, message, verdict.remedy))
             kept += verdict.kept
@@ -202,17 +138,3 @@ class DirectoryRemoval:
         parts += [self._failures[host]] if host in self._failures else []
         outcome = functools.reduce(Outcome.then, parts) if parts else Outcome(host, Status.OK)
         return dataclasses.replace(outcome, data={"kept": kept})
-
-
-def _made_parents(holding: Holding) -> list[str]:
-    home = holding.place.home
-    return [
-        path for path in holding.record.made_parents() if not protection(Place(path, home=home), created=True)
-    ]
-
-
-def _by_host(pairs: Iterable[tuple[str, T]]) -> dict[str, list[T]]:
-    grouped: dict[str, list[T]] = {}
-    for host, item in pairs:
-        grouped.setdefault(host, []).append(item)
-    return grouped

@@ -34,6 +34,12 @@ class Holding:
     def is_ours(self) -> bool:
         return self.record.owns(self.place)
 
+    @property
+    def made_parents(self) -> list[str]:
+        """Those to remove once they are empty, the nearest first."""
+        places = (Place(path, home=self.place.home) for path in self.record.made_parents())
+        return [place.path for place in places if not protection(place, created=True)]
+
 
 def read_records(connection: Connection, project_id: str) -> tuple[list[Record], list[str]]:
     """The host's own records, and the unread ones that its machine has under other names."""
@@ -104,6 +110,6 @@ def _uses(line: str, place: Place, node: str) -> bool:
     except (ValueError, TypeError, KeyError, RecursionError):
         return json.dumps(place.path)[1:-1] in line
     if not same_machine:
-        return path == place.path and stored.get("identity") == place.identity
+        return (path, stored.get("identity")) == (place.path, place.identity)
     holds_ours = is_within(place.path, path) and not protection(Place(path, home=place.home), created=False)
     return holds_ours or is_within(path, place.path)

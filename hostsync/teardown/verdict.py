@@ -34,6 +34,7 @@ class Verdict:
     kept: tuple[str, ...] = ()
 
 
+REMOVED = Verdict(Status.CHANGED, "removed", Fate.FORGET, shields=False)
 GONE = Verdict(Status.OK, "", Fate.FORGET, shields=False)
 
 
