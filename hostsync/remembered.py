@@ -83,6 +83,22 @@ def mark_clean(fleet: "Fleet", names: Iterable[str]) -> None:
         _save(fleet.project, setups)
 
 
+def stored_hosts(fleet: "Fleet") -> dict[str, Any]:
+    """A fleet's hosts and login for some other record, such as a job's. Holds no secret."""
+    source = fleet.inventory.source
+    return {
+        "source": os.path.abspath(source) if os.path.exists(source) else "",
+        "login": _login(fleet.settings),
+        "hosts": [_host_record(host) for host in fleet.hosts],
+    }
+
+
+def restored_hosts(stored: Mapping[str, Any]) -> Setup:
+    """The reverse of `stored_hosts`. Damage raises KeyError, TypeError or ValueError."""
+    names = [host["name"] for host in stored["hosts"]]
+    return _setup_from({**stored, "names": names, "standing": names, "groups": {"all": names}})
+
+
 def failed_hosts(project: Project) -> list[str]:
     hosts = (project.read(_FAILED, _VERSION) or {"hosts": []}).get("hosts")
     if not isinstance(hosts, list):

@@ -5,16 +5,19 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hostsync.errors import UsageError
 from hostsync.inventory.load import load_inventory
 from hostsync.inventory.model import Host, Inventory
 from hostsync.inventory.ranges import fold
 from hostsync.inventory.select import select
-from hostsync.remembered import Setup, failed_hosts, load_setups, place
+from hostsync.remembered import Setup, failed_hosts, load_setups, place, restored_hosts
 from hostsync.state import Project
 from hostsync.topology.store import load_torsets
+
+if TYPE_CHECKING:
+    from hostsync.remote.fleet import Fleet
 
 NO_INVENTORY = Inventory((), {"all": ()})
 
@@ -78,6 +81,12 @@ def extra_groups(project: Project, pattern: str) -> dict[str, Sequence[str]]:
     """The groups that come from the project: its torsets, and `@failed`."""
     failed = {"@failed": failed_hosts(project)} if "@failed" in pattern else {}
     return {**load_torsets(project), **failed}
+
+
+def recalled_fleet(fleet: "Fleet", stored: Mapping[str, Any]) -> "Fleet":
+    """The hosts that `remembered.stored_hosts` wrote down, under the login that they had then."""
+    setup = restored_hosts(stored)
+    return fleet.with_login(**setup.login).with_hosts(_recall(setup, setup.names).hosts)
 
 
 def no_hosts() -> UsageError:

@@ -118,6 +118,17 @@ class Fleet:
         """The same logins under other settings. Those that say how to log in have no further effect."""
         return self._variant(settings=dataclasses.replace(self.settings, **changes))
 
+    def with_hosts(self, hosts: Iterable[Host]) -> Fleet:
+        """These hosts, which need not be in the inventory, on the same logins."""
+        chosen = tuple(hosts)
+        return self._variant(hosts=chosen, _known=self._known | {host.name: host for host in chosen})
+
+    def with_login(self, **changes: Any) -> Fleet:
+        """Logins of its own, under other settings, but with the same password."""
+        settings = dataclasses.replace(self.settings, **changes)
+        masters = Masters(self._masters.scope, settings, self._masters.credentials)
+        return self._variant(settings=settings, _masters=masters, _sudo_answers=SudoAnswers())
+
     def with_emit(self, emit: Emit) -> Fleet:
         return self._variant(emit=emit)
 

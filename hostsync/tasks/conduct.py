@@ -29,21 +29,27 @@ BAD_USAGE, FAILED, INTERRUPTED = 1, 2, 130
 
 
 def conduct(task: OperationTask, context: Context, passed: Mapping[str, Any]) -> Outcomes:
-    screen = Screen(as_json=bool(passed.get("json")))
+    session = Session(Project(_working_folder()), Screen(as_json=bool(passed.get("json"))))
     try:
-        session = Session(Project(Path.cwd()), screen)
         with _signals_interrupt(session):
             outcomes = _work(session, task, context, passed)
     except (KeyboardInterrupt, Cancelled):
-        raise _stopped(screen, HostsyncError("interrupted"), INTERRUPTED) from None
+        raise _stopped(session, HostsyncError("interrupted"), INTERRUPTED) from None
     except HostsyncError as error:
-        raise _stopped(screen, error, BAD_USAGE if isinstance(error, UsageError) else FAILED) from None
+        raise _stopped(session, error, BAD_USAGE if isinstance(error, UsageError) else FAILED) from None
     except OSError as error:
         cause = f"{error.filename or 'on the controller'}: {error.strerror or error}"
-        raise _stopped(screen, HostsyncError(cause), FAILED) from None
+        raise _stopped(session, HostsyncError(cause), FAILED) from None
     if not outcomes.ok:
         raise Exit(code=FAILED)
     return outcomes
+
+
+def _working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise Exit("error: the working folder no longer exists (change to another)", BAD_USAGE) from None
 
 
 def _work(session: Session, task: OperationTask, context: Context, passed: Mapping[str, Any]) -> Outcomes:
@@ -59,10 +65,7 @@ def _work(session: Session, task: OperationTask, context: Context, passed: Mappi
             with Progress(session.screen) as progress:
                 session.listeners.append(progress)
                 _introduce(session)
-                if task.hosts_rule == "standing" and not session.targets.hosts:
-                    outcomes = Outcomes(notes=["Nothing to do: every setup of this project is clean."])
-                else:
-                    outcomes = task.work(session, options)
+                outcomes = task.work(session, options)
         except BaseException as error:
             if log:
                 log.write("", f"stopped: {error or type(error).__name__}")
@@ -118,10 +121,13 @@ def _report(session: Session, outcomes: Outcomes, seconds: float, log: LogFile |
         screen.remark(f"The full log is in {str(log.path).removeprefix(f'{session.project.root}/')}")
 
 
-def _stopped(screen: Screen, error: HostsyncError, code: int) -> Exit:
-    summary.show_error(screen, error)
-    if screen.as_json:
-        screen.json({"ok": False, "hosts": {}, "error": error.message, "remedy": error.remedy})
+def _stopped(session: Session, error: HostsyncError, code: int) -> Exit:
+    summary.show_error(session.screen, error)
+    if session.screen.as_json:
+        so_far = session.json if isinstance(session.json, dict) else {}
+        session.screen.json(
+            {"hosts": {}, **so_far, "ok": False, "error": error.message, "remedy": error.remedy}
+        )
     return Exit(code=code)
 
 

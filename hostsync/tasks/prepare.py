@@ -11,8 +11,10 @@ from invoke.context import Context
 from hostsync.errors import UsageError
 from hostsync.inventory.ranges import expand
 from hostsync.options import build
+from hostsync.remembered import load_setups
 from hostsync.remote.credentials import take_password
 from hostsync.remote.settings import Settings
+from hostsync.state import Project
 from hostsync.targets import Targets, find_targets, limit_targets, no_hosts, teardown_targets
 from hostsync.tasks.flags import CommonOptions, configured_values, given_values
 from hostsync.tasks.framework import OperationTask
@@ -73,13 +75,27 @@ def _targets(
     if task.hosts_rule == "none":
         return Targets()
     if task.hosts_rule == "standing":
-        revisit = options.force or options.remove_keys
-        found: Targets | None = teardown_targets(session.project, common.hosts, configured, revisit)
+        found: Targets | None = _teardown_targets(session.project, common, configured, options)
     else:
         found = find_targets(session.project, common.hosts, configured)
     if found is None and (task.hosts_rule == "required" or common.limit is not None):
         raise no_hosts()
     return limit_targets(found, common.limit, session.project) if found else Targets()
+
+
+def _teardown_targets(
+    project: Project, common: CommonOptions, configured: str | None, options: Any
+) -> Targets:
+    """With no hosts, teardown stops every job: they may have been launched with no setup."""
+    from hostsync.jobs.records import job_ids
+
+    if common.hosts is None and job_ids(project) and not load_setups(project):
+        found = Targets()
+    else:
+        found = teardown_targets(project, common.hosts, configured, options.force or options.remove_keys)
+    if common.limit is not None and not found.hosts and job_ids(project):
+        raise UsageError("no setup is standing, so --limit has no hosts to choose from", "pass --hosts too")
+    return found
 
 
 def _check_settings(settings: Settings, targets: Targets) -> None:
