@@ -18,7 +18,7 @@ RACK = 40
 
 
 def inventories(count):
-    """But for the range, each host is written out, in racks, with an address and slots where the dialect has them."""
+    """Hosts are written out, in racks, with an address and slots where the dialect has them."""
     hosts = {
         f"gpu{number:05}": f"10.{number >> 16}.{number >> 8 & 255}.{number & 255}" for number in range(count)
     }

@@ -18,6 +18,7 @@ from hostsync.textfile import DEFAULT_LIMIT, read_text
 
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
+MAX_CONTAINERS = 200_000
 MAX_VALUES_WITH_ALIASES = 5_000_000
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -94,8 +95,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> UsageE
     remedy = "check the indentation, colons and quotes there"
     if re.match(r" *\t", line):
         remedy = "indent with spaces, not tabs"
-    elif re.match(r" *[\xa0\u2000-\u200b\u3000]", line):
-        remedy = "indent with ordinary spaces; this line has non-breaking ones"
+    elif odd := re.search(r"^[^#\n\xa0\u3000]*[\xa0\u3000]", text, re.MULTILINE):
+        odd_line = text.count("\n", 0, odd.start()) + 1
+        remedy = f"line {odd_line} has a non-breaking space; use ordinary ones"
     elif start := re.search(r"[:-]\s+(\{\{|>=|[@%`*])", line):
         remedy = f"put quotes around a value that starts with {start[1]}"
     elif error.context_mark and error.context_mark.line + 1 < number:
@@ -132,6 +134,7 @@ class _Builder:
         self.source = source
         self.anchors: dict[str, _Node] = {}
         self.written = 0
+        self.containers = 0
         self.aliased = 0
 
     def build(self, text: str) -> Any:
@@ -162,6 +165,9 @@ class _Builder:
             return self.alias(event.anchor, line, depth)
         else:
             self.check_depth(depth + 1, line)
+            self.containers += 1
+            if self.containers > MAX_CONTAINERS:
+                raise self.error(line, f"more than {MAX_CONTAINERS:,} lists and mappings", "split the file")
             if event.tag not in (None, "!unsafe", _STANDARD_TAG + "map", _STANDARD_TAG + "seq"):
                 raise self.unknown_tag(line)
             read = self.mapping if kind is yaml.MappingStartEvent else self.sequence

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,8 @@ from hostsync.inventory.model import SyncDir
 from hostsync.text import suggestion
 
 _KEYS = ("src", "dest", "exclude")
+# The surrogates that stand for undecodable bytes are fine; JSON can spell others.
+_NOT_A_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _SHAPE = "write NAME: PATH, or NAME: {src: PATH, dest: PATH, exclude: [PATTERN]}"
 
 
@@ -22,6 +25,8 @@ def parse_dirs(items: Iterable[str], base: str = "") -> tuple[SyncDir, ...]:
 def dirs_from_variable(value: Any, base: str) -> tuple[SyncDir, ...]:
     """`sync_dirs` is a mapping of names, a list, or text in the form of `--dirs`."""
     if isinstance(value, str):
+        if value.lstrip().startswith(("{", "[")):
+            raise UsageError("it is not a valid mapping or list", "in INI write sync_dirs={'NAME': 'PATH'}")
         return parse_dirs(filter(None, map(str.strip, value.split(","))), base)
     if isinstance(value, list):
         return _distinct(
@@ -40,7 +45,7 @@ def dirs_from_variable(value: Any, base: str) -> tuple[SyncDir, ...]:
 
 def _from_item(item: str, base: str) -> SyncDir:
     src, colon, dest = item.partition(":")
-    if colon and os.path.isdir(os.path.join(base, os.path.expanduser(item.replace("\0", "")))):
+    if colon and not _NOT_A_PATH.search(item) and os.path.isdir(os.path.join(base, os.path.expanduser(item))):
         return _sync_dir("", item, None, base)
     return _sync_dir("", src, dest if colon else None, base)
 
@@ -64,14 +69,14 @@ def _from_mapping(name: str, entry: dict[str, Any], base: str) -> SyncDir:
 
 def _text(container: Any, key: str | int) -> str:
     value = container[key]
-    if value is None or isinstance(value, dict | list) or "\0" in str(value):
+    if value is None or isinstance(value, dict | list) or _NOT_A_PATH.search(str(value)):
         label = f"item {key + 1}" if isinstance(key, int) else key
         raise UsageError(f"{label} is not a path or pattern", _SHAPE + '; a bare ~ needs quotes: "~"')
     return str(container.text_of(key) if hasattr(container, "text_of") else value)
 
 
 def _sync_dir(name: str, src: str, dest: str | None, base: str) -> SyncDir:
-    if not src or dest == "" or "\0" in src + (dest or ""):
+    if not src or dest == "" or _NOT_A_PATH.search(src + (dest or "")):
         raise UsageError(
             f"{name or src or dest or 'a directory'!r} has an empty or invalid path", "write PATH or SRC:DEST"
         )

@@ -105,7 +105,7 @@ class Draft:
         self, group: Group, pattern: Pattern, variables: Mapping[str, Variable], place: Place
     ) -> None:
         """Add the hosts of one line or key. The pattern's number is their port."""
-        self.spend(len(pattern.names) * (1 + len(variables)))
+        self.spend(len(pattern.names) * (2 + len(variables)))
         paired = _paired_addresses(pattern, variables)
         for index, name in enumerate(pattern.names):
             if pattern.number is not None:
@@ -117,8 +117,7 @@ class Draft:
             for key, addresses in paired.items():
                 own[key] = Variable.of(addresses[index], place)
             group.hosts[name] = None
-        if len(self.hosts) > MAX_HOSTS:
-            raise UsageError(f"more than {MAX_HOSTS:,} hosts", "check the ranges, or split the inventory")
+        check_host_count(len(self.hosts))
 
     def _set_port(self, name: str, port: int, place: Place) -> None:
         """Ansible takes `host:port` only from a host's first mention."""
@@ -129,6 +128,11 @@ class Draft:
                 f"{place}: port {port} is ignored, as Ansible ignores it, because {name} was listed before;"
                 f" for another host write NAME ansible_host={name} ansible_port={port}"
             )
+
+
+def check_host_count(count: int) -> None:
+    if count > MAX_HOSTS:
+        raise UsageError(f"more than {MAX_HOSTS:,} hosts", "check the ranges, or split the inventory")
 
 
 def _paired_addresses(pattern: Pattern, variables: Mapping[str, Variable]) -> dict[str, list[str]]:

@@ -121,4 +121,5 @@ class FileReader:
             return {}
         if not isinstance(document, YamlMapping):
             raise Place(path).error("expected variables", "write one NAME: VALUE a line")
+        self.draft.spend(len(document))
         return variables_of(document, path)

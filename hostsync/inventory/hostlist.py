@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hostsync.errors import UsageError
-from hostsync.inventory.draft import Draft, Variable
+from hostsync.inventory.draft import Draft, Variable, check_host_count
 from hostsync.inventory.lines import Line, split_assignments
 from hostsync.inventory.names import Pattern, parse_pattern
 from hostsync.inventory.ranges import fold, split_list
@@ -36,9 +36,13 @@ class _Mention(NamedTuple):
 
 
 def read_host_list(lines: Iterable[Line], draft: Draft, *, count_repeats: bool) -> None:
-    entries = list(_entries(lines, draft))
+    # PBS repeats each line once a core, so equal lines are parsed once.
+    distinct: dict[str, Line] = {}
+    texts = [distinct.setdefault(line.text, line).text for line in lines]
+    entries = list(_entries(distinct.values()))
+    draft.spend(4 * sum(len(entry.pattern.names) for entry in entries))
     mentions = _named_apart(list(_mentions(entries, draft)))
-    counted = _slots_from_repeats(mentions, draft) if count_repeats else {}
+    counted = _slots_from_repeats(mentions, texts, draft) if count_repeats else {}
     for name, (line, address, user, port, slots) in mentions:
         settings = {"ansible_user": user, "ansible_port": port, "slots": slots or counted.get(name)}
         settings["ansible_host"] = address if address != name else None
@@ -57,7 +61,8 @@ def read_host_list(lines: Iterable[Line], draft: Draft, *, count_repeats: bool) 
             raise line.error(error.message, error.remedy) from None
 
 
-def _entries(lines: Iterable[Line], draft: Draft) -> Iterator[_Entry]:
+def _entries(lines: Iterable[Line]) -> Iterator[_Entry]:
+    named = 0
     for line in lines:
         try:
             plain, pairs = split_assignments(split_list(line.text.partition("#")[0]))
@@ -67,8 +72,8 @@ def _entries(lines: Iterable[Line], draft: Draft) -> Iterator[_Entry]:
             _refuse_columns(plain, line)
             for word in plain:
                 pattern = parse_pattern(_unquoted(word))
-                # Each mention is held until the whole list is known, so it costs more than a membership.
-                draft.spend(6 * len(pattern.names))
+                named += len(pattern.names)
+                check_host_count(named)
                 yield _Entry(line, pattern, settings)
         except UsageError as error:
             raise line.error(error.message, error.remedy) from None
@@ -103,7 +108,7 @@ def _settings(pairs: dict[str, str]) -> dict[str, str]:
             raise UsageError(f"unknown setting {key[:40]!r}", remedy)
         if name := _SYNONYMS.get(key.lower()):
             value = _unquoted(value)
-            if name != "user" and not re.fullmatch(r"[0-9]{1,9}", value):
+            if name != "user" and not (value.isdecimal() and len(value) < 10):
                 raise UsageError(f"{key} must be a whole number")
             settings[name] = value if name == "user" else str(int(value))
     return settings
@@ -148,20 +153,25 @@ def _named_apart(mentions: list[_Mention]) -> list[tuple[str, _Mention]]:
     ]
 
 
-def _slots_from_repeats(mentions: list[tuple[str, _Mention]], draft: Draft) -> dict[str, str]:
+def _slots_from_repeats(
+    mentions: list[tuple[str, _Mention]], texts: list[str], draft: Draft
+) -> dict[str, str]:
     """PBS names a host once per slot. A stray second mention in a plain list is only a slip."""
-    names = [name for name, mention in mentions if mention.slots is None]
-    counts = Counter(names)
+    times = Counter(texts)
+    counts: Counter[str] = Counter()
+    for name, mention in mentions:
+        counts[name] += times[mention.line.text]
     repeated = [name for name, count in counts.items() if count > 1]
-    if not repeated or len(names) < len(mentions):
+    if not repeated or any(mention.slots for _, mention in mentions):
         return {}
-    in_runs = sum(1 for _ in itertools.groupby(names)) == len(counts)
-    if (
-        len(repeated) == len(counts)
-        or max(counts.values()) > 2
-        or (in_runs and 2 * len(repeated) >= len(counts))
-    ):
+    in_runs = _in_runs(texts) and _in_runs([name for name, _ in mentions])
+    most_in_runs = in_runs and 2 * len(repeated) >= len(counts)
+    if len(repeated) == len(counts) or max(counts.values()) > 2 or most_in_runs:
         return {name: str(count) for name, count in counts.items()}
     source = mentions[0][1].line.place.source
     draft.warn(f"{source} lists {fold(repeated)[:200]} twice, read as once; for two slots write slots=2")
     return {}
+
+
+def _in_runs(items: list[str]) -> bool:
+    return sum(1 for _ in itertools.groupby(items)) == len(set(items))

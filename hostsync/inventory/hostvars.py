@@ -8,7 +8,7 @@ from typing import Any
 
 from hostsync.errors import UsageError
 from hostsync.inventory.dirs import dirs_from_variable
-from hostsync.inventory.draft import ADDRESS_VARIABLES, Variable, Variables
+from hostsync.inventory.draft import ADDRESS_VARIABLES, Draft, Variable, Variables
 from hostsync.inventory.model import Host
 from hostsync.inventory.names import check_name, check_user
 from hostsync.yamlfile import Unsafe, Vaulted
@@ -36,6 +36,7 @@ USED = {key: (field, rank) for field, keys in _SPELLINGS.items() for rank, key i
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1", "y", "t"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "off", "0", "n", "f"), False)
 _MAX_ARGUMENTS_LENGTH = 20_000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _SSH_CONNECTIONS = ("ssh", "smart", "paramiko", "paramiko_ssh")
 
 
@@ -44,23 +45,24 @@ class _Unusable(Exception):
 
 
 class HostMaker:
-    """Reads each variable once, however many hosts inherit it."""
+    """Reads each value once, however many hosts have it."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
-        self._read: dict[tuple[str, Variable], Any] = {}
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self._read: dict[object, Any] = {}
 
     def host(self, name: str, used: Variables, variables: Mapping[str, Any]) -> Host:
         fields: dict[str, Any] = {}
-        problems = {}
+        problems: dict[str, str] = {}
         for key in sorted(used, key=USED.__getitem__):
             field, variable = USED[key][0], used[key]
             unset = variable.value is None and not (variable.text and field.endswith("password"))
             if unset or field in fields or field in problems:
                 continue
-            if (field, variable) not in self._read:
-                self._read[field, variable] = self._value(key, variable)
-            value = self._read[field, variable]
+            same = key, type(variable.value), variable.text or id(variable.value)
+            if same not in self._read:
+                self._read[same] = self._value(key, variable)
+            value = self._read[same]
             if isinstance(value, _Unusable):
                 problems[field] = str(value)
             else:
@@ -80,8 +82,10 @@ class HostMaker:
         try:
             _refuse_unresolved(variable.value)
             if field == "sync_dirs":
-                return dirs_from_variable(variable.value, self.folder)
-            if variable.text is None or "\0" in variable.text or not _encodable(variable.text):
+                dirs = dirs_from_variable(variable.value, self.draft.folder)
+                self.draft.spend(10 * len(dirs))
+                return dirs
+            if variable.text is None or _NOT_TEXT.search(variable.text):
                 raise UsageError("it must be one piece of text", "put quotes around it")
             if field == "identity":
                 return self._identity(variable.text)
@@ -96,12 +100,8 @@ class HostMaker:
         if not text:
             return None
         path = os.path.expanduser(text)
-        beside = os.path.join(self.folder, path)
+        beside = os.path.join(self.draft.folder, path)
         return os.path.abspath(beside if os.path.exists(beside) and not os.path.exists(path) else path)
-
-
-def _encodable(text: str) -> bool:
-    return not re.search("[\ud800-\udfff]", text)
 
 
 def _refuse_unresolved(value: Any) -> None:
@@ -109,7 +109,7 @@ def _refuse_unresolved(value: Any) -> None:
         raise _Unusable(
             "is encrypted with Ansible Vault, which hostsync does not read: give it a plain value"
         )
-    if isinstance(value, str) and not isinstance(value, Unsafe):
+    if isinstance(value, str) and "{" in value and not isinstance(value, Unsafe):
         if any(closing in value.partition(opening)[2] for opening, closing in (("{{", "}}"), ("{%", "%}"))):
             raise _Unusable("is a Jinja template, which hostsync does not evaluate: give it a plain value")
     elif isinstance(value, dict | list):
@@ -151,9 +151,14 @@ def _arguments(text: str) -> tuple[str, ...]:
             f"it is longer than {_MAX_ARGUMENTS_LENGTH:,} characters", "move options to ssh_config"
         )
     try:
-        return tuple(shlex.split(text))
+        arguments = tuple(shlex.split(text.replace("\xa0", " ")))
     except ValueError:
         raise UsageError("a quote is not closed", "write it as you would after ssh in a shell") from None
+    if arguments and not arguments[0].startswith("-"):
+        raise UsageError(
+            "it does not start with an option, so ssh would take it for the host", "write -J HOST"
+        )
+    return arguments
 
 
 def _is_local(text: str) -> bool:

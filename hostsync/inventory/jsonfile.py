@@ -3,15 +3,28 @@
 import json
 from typing import Any
 
-from hostsync.yamlfile import MAX_DEPTH, MAX_VALUES, Unsafe, Vaulted, YamlList, YamlMapping, parse_yaml
+from hostsync.errors import UsageError
+from hostsync.yamlfile import (
+    MAX_CONTAINERS,
+    MAX_DEPTH,
+    MAX_VALUES,
+    Unsafe,
+    Vaulted,
+    YamlList,
+    YamlMapping,
+    parse_yaml,
+)
 
 _WRAPPERS = {"__ansible_vault": Vaulted, "__ansible_unsafe": Unsafe}
 
 
 def parse_json_or_yaml(text: str, source: str) -> Any:
     """The JSON parser is much the quicker. What it refuses may still be YAML, whose errors name a line."""
-    if text.lstrip()[:1] not in ("{", "[") or text.count(",") + text.count("[") > MAX_VALUES:
+    if text.lstrip()[:1] not in ("{", "["):
         return parse_yaml(text, source)
+    if text.count(",") > MAX_VALUES or text.count("{") + text.count("[") > MAX_CONTAINERS:
+        message = f"{source} has more than {MAX_VALUES:,} values or {MAX_CONTAINERS:,} lists and mappings"
+        raise UsageError(message, "split the file")
     try:
         return _converted(json.loads(text, object_pairs_hook=tuple), 1)
     except (ValueError, RecursionError):

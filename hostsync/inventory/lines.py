@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from hostsync.errors import UsageError
 from hostsync.inventory.draft import Place
-from hostsync.inventory.limits import MAX_LINE_LENGTH
-
-MAX_LINES = 500_000
+from hostsync.inventory.limits import MAX_LINE_LENGTH, MAX_LINES
 
 _WORD = re.compile(r"""\s*((?:[^\s'"\\]|'[^']*'|"(?:[^"\\]|\\.)*"|\\.)+)""")
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(\W)""")

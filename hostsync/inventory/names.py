@@ -13,7 +13,7 @@ _NAME = re.compile(r"\w[\w.+-]*")
 _USER = re.compile(r"\w[\w.+@\\-]*\$?")
 _IPV6 = re.compile(r"[0-9a-fA-F:.]+(?:%[\w.-]+)?")
 _BRACKETED = re.compile(r"\[([^\[\]]+)\](?::([0-9]{1,9}))?")
-_NUMBERED = re.compile(r"((?:\[[^\[\]]*\]|[^:\[\]])+):([0-9]{1,9})")
+_NUMBERED = re.compile(r"((?:\[[^\[\]]*\]|[^:\[\]]){1,255}):([0-9]{1,9})")
 
 
 class Pattern(NamedTuple):
@@ -27,8 +27,8 @@ class Pattern(NamedTuple):
 
 def parse_pattern(text: str) -> Pattern:
     """Read `[user@]name[:number]`, where the name may hold ranges or be an IPv6 address."""
-    if _NAME.fullmatch(text):
-        return Pattern([check_name(text)], None, None)
+    if len(text) <= MAX_NAME_LENGTH and _NAME.fullmatch(text):
+        return Pattern([text], None, None)
     user, at, name = text.rpartition("@")
     login = check_user(user) if at else None
     match = _BRACKETED.fullmatch(name)

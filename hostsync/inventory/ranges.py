@@ -10,7 +10,7 @@ from hostsync.errors import UsageError
 from hostsync.inventory.limits import MAX_HOSTS, MAX_NAME_LENGTH
 
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
-_ITEM = re.compile(r"(?:\[[^\[\]]*\]|[^,\s])+")
+_ITEM = re.compile(r"(?:[^,\s\[]+|\[[^\[\]]*\]|\[+)+")
 _NUMBERS = re.compile(r"([0-9]{1,18})")
 _SPAN = re.compile(r"([0-9]{0,18}|[a-zA-Z])([-:])([0-9]{1,18}|[a-zA-Z])(?:[:/]([0-9]{1,9}))?")
 _SINGLE = re.compile(r"[0-9]{1,18}|[a-zA-Z]")

@@ -26,7 +26,8 @@ def resolve(draft: Draft) -> Inventory:
             for host in members[name]:
                 lineages[host].append(name)
 
-    maker = HostMaker(draft.folder)
+    _warn_of_capitals(draft)
+    maker = HostMaker(draft)
     # Hosts in the same groups share one copy of what they inherit.
     inherited: dict[tuple[str, ...], tuple[Variables, dict[str, Any]]] = {}
     hosts = []
@@ -47,6 +48,14 @@ def _inherit(lineage: tuple[str, ...], draft: Draft) -> Variables:
     ]
     draft.spend(sum(map(len, layers)))
     return {key: variable for layer in layers for key, variable in layer.items()}
+
+
+def _warn_of_capitals(draft: Draft) -> None:
+    layers = [layer for group in draft.groups.values() for layer in (group.variables, group.file_variables)]
+    for layer in (*layers, *draft.hosts.values()):
+        for key in layer:
+            if key not in USED and key.lower() in USED:
+                draft.warn(f"{layer[key].place}: {key} has no effect; write {key.lower()}")
 
 
 def _used(variables: Variables) -> Variables:

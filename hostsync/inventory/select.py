@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
 from hostsync.errors import UsageError
@@ -101,7 +102,9 @@ class _Matcher:
 
     def by_expression(self, expression: str, term: str) -> list[str]:
         try:
-            matches = re.compile(expression).match
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                matches = re.compile(expression).match
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"{term[:80]!r} is not a valid regular expression: {error}") from None
         return [

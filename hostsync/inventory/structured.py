@@ -105,7 +105,8 @@ class _Reader:
     def stray_key(self, body: YamlMapping, key: str, name: str) -> None:
         """Ansible skips these with a warning. A misspelt section would lose hosts, so it stops us."""
         place, message = self.place(body, key), f"group {name!r} has the unknown key {key[:80]!r}"
-        nearest = suggestion(key, set(_SECTIONS) - set(body))
+        self.draft.spend(200)  # Finding the nearest word is slow.
+        nearest = suggestion(key, (section for section in _SECTIONS if section not in body))
         if nearest.endswith("?"):
             raise place.error(message, nearest)
         self.draft.warn(f"{place}: {message}, which is skipped; indent it under hosts, children or vars")

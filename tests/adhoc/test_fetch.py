@@ -36,9 +36,7 @@ def tree(folder):
 
 def test_each_host_gets_its_own_folder_and_a_second_run_changes_nothing(loopback):
     for host in list(loopback)[:2]:
-        host.run(
-            f"mkdir -p ~/runs/1 ~/runs/2 ~/out/empty; cd ~; echo {host.name} | tee runs/1/log runs/2/log out/a"
-        )
+        host.run(f"cd; mkdir -p runs/1 runs/2 out/empty; echo {host.name} | tee runs/1/log runs/2/log out/a")
     arguments = ("fetch", "--src", "runs/*/log", "--src", "~/out/", "--dest", "back")
     ran = loopback.task(*arguments).expect(2)
     assert ran.statuses == {"node1": "changed", "node2": "changed", "node3": "failed"}
@@ -118,10 +116,11 @@ def test_a_host_that_lies_about_names_cannot_write_outside_its_folder(one, tmp_p
     """The host's `find` is a stand-in that lists a file under a name of its choice."""
     (one.project / "fetched/node1").mkdir(parents=True)
     (one.project / "fetched/node1/sub").symlink_to(tmp_path)
+    lie = name.format(outside=tmp_path)
     one[0].run("mkdir ~/out ~/sub; echo x >~/sub/escaped")
     one[0].install(
         "find",
-        f'[ "$5" = -exec ] && printf "%s entry 81a4|2|0|x|%s\\n" "${{8%% *}}" {name.format(outside=tmp_path)}',
+        f'[ "$5" = -exec ] && printf "%s entry 81a4|2|0|x|%s\\n" "${{8%% *}}" {lie}',
     )
     outcome = fetched(one, "out")
     assert outcome.status == Status.FAILED
@@ -135,7 +134,8 @@ def test_a_file_that_fails_halfway_leaves_the_earlier_copy(one):
     one[0].run("echo newer | tee ~/out/a ~/out/b")
     one[0].install(
         "cat",
-        f'case $2 in */a) printf ne; echo "$2: Input/output error" >&2; exit 1; esac; exec {shutil.which("cat")} "$@"',
+        f'case $2 in */a) printf ne; echo "$2: Input/output error" >&2; exit 1; esac;'
+        f'exec {shutil.which("cat")} "$@"',
     )
     outcome = fetched(one, "out")
     assert (outcome.status, "out/a: Input/output error" in outcome.message) == (Status.FAILED, True)

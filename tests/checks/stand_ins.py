@@ -73,9 +73,10 @@ def npu_smi(count=8, processes=(), health="OK"):
         "| Chip                      | Bus-Id        | AICore(%)   HBM-Usage(MB)    |",
     ]
     for index in range(count):
+        state = "OK" if index else health
         lines += [
             rule,
-            f"| {index}     910B3               | {health if index == 0 else 'OK':13} | 90.5        40               |",
+            f"| {index}     910B3               | {state:13} | 90.5        40               |",
             f"| 0                         | 0000:C{index}:00.0  | 0           3000 / 65536     |",
         ]
     lines += [rule, "| NPU     Chip              | Process id    | Process name | Process memory(MB) |", rule]

@@ -39,7 +39,7 @@ def random_variables(rng):
 
 
 def random_groups(rng, prefix):
-    """A group's children come later in a shuffled list, so there is no cycle and names say nothing of depth."""
+    """Children come later in a shuffled list, so there is no cycle and names say nothing of depth."""
     patterns = [rng.choice(FORMS).format(f"{prefix}h{letter}") for letter in "abcdef"]
     names = rng.sample([f"{prefix}g{number}" for number in range(6)], 6)
     groups = {}

@@ -14,7 +14,8 @@ def host(hosts):
 
 def test_login_variables_become_fields(host):
     assert host(
-        "ansible_host: '[fd00::1]', ansible_port: '2222', ansible_user: u, ansible_password: p, ansible_become: yes,"
+        "ansible_host: '[fd00::1]', ansible_port: '2222', ansible_user: u, ansible_password: p,"
+        "ansible_become: yes,"
         "ansible_become_password: q, ansible_ssh_private_key_file: ~/k, ansible_ssh_extra_args: -C,"
         "ansible_ssh_common_args: '-o ProxyCommand=\"ssh -W %h:%p j\"'"
     ) == Host(
@@ -33,7 +34,8 @@ def test_login_variables_become_fields(host):
 
 def test_legacy_names_work_and_win_as_they_do_in_ansible(host):
     found = host(
-        "ansible_ssh_host: h, ansible_ssh_port: 23, ansible_ssh_user: old, ansible_user: new, ansible_ssh_pass: p"
+        "ansible_ssh_host: h, ansible_ssh_port: 23, ansible_ssh_user: old, ansible_user: new,"
+        "ansible_ssh_pass: p"
     )
     assert (found.address, found.port, found.user, found.password) == ("h", 23, "old", "p")
 

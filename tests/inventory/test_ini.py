@@ -16,6 +16,10 @@ def test_a_second_port_for_one_host_is_ignored_as_in_ansible_but_not_silently(lo
     assert "line 3: port 23 is ignored" in inventory.warnings[0]
 
 
+def test_a_login_variable_in_capitals_is_pointed_out(load):
+    assert "line 3: ANSIBLE_USER has no effect" in load("h\n[all:vars]\nANSIBLE_USER=u").warnings[0]
+
+
 def test_a_range_of_addresses_is_paired_with_the_names(hosts):
     found = hosts("n[1:2] ansible_host=10.0.0.[1:2]")
     assert {name: host.address for name, host in found.items()} == {"n1": "10.0.0.1", "n2": "10.0.0.2"}
@@ -77,6 +81,8 @@ def test_other_values_are_python_literals_as_in_ansible(hosts):
         ),
         ("h ansible_host=-oProxyCommand=x", "not a valid host name"),
         ("h ansible_user='a;b'", "not a valid user name"),
+        ("h ansible_ssh_common_args=bastion", "does not start with an option"),
+        ("h sync_dirs={sdk:/opt/sdk}", "not a valid mapping"),
         ("h ansible_port=ssh", "not a whole number"),
     ],
 )

@@ -1,9 +1,13 @@
+import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
 from hostsync.errors import UsageError
 from hostsync.inventory.load import load_inventory
+from tests.rigs.slurm import start_slurm
 
 
 @pytest.fixture
@@ -52,3 +56,19 @@ def test_every_part_of_a_heterogeneous_job_is_included(slurm):
 def test_without_slurm_the_cause_is_named(slurm, spec, cause):
     with pytest.raises(UsageError, match=cause):
         slurm(spec)
+
+
+def test_a_real_slurms_partition_and_allocation_are_read(make_cluster):
+    cluster = make_cluster(2)
+    start_slurm(cluster)
+
+    def understood(spec, within=""):
+        command = f"{within} {Path(sys.executable).with_name('hostsync')} hosts --json --hosts {spec}"
+        return json.loads(cluster[0].run(command, check=False).out)
+
+    allocation = understood("@slurm", "salloc --nodes=2 --ntasks-per-node=3")
+    assert {name: host["slots"] for name, host in allocation["hosts"].items()} == {"node1": 3, "node2": 3}
+    cluster[0].run("scontrol update nodename=node2 state=down reason=test")
+    groups = understood("@slurm:all")["groups"]
+    assert (groups["all"], groups["down"]) == (["node1", "node2"], ["node2"])
+    assert "no nodes in a partition named typo" in understood("@slurm:typo")["error"]

@@ -5,7 +5,8 @@ import pytest
 
 def test_names_and_passwords_are_kept_as_typed(hosts):
     found = hosts(
-        "all:\n  vars: {ansible_password: 000000, ansible_user: no}\n  hosts:\n    010:\n    no:\n    10.10:\n"
+        "all:\n  vars: {ansible_password: 000000, ansible_user: no}\n"
+        "  hosts:\n    010:\n    no:\n    10.10:\n"
     )
     assert list(found) == ["010", "no", "10.10"]
     assert (found["no"].password, found["no"].user, found["no"].variables["ansible_password"]) == (
