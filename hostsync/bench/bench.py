@@ -8,7 +8,7 @@ from hostsync.bench.builds.provide import Pinned, pin
 from hostsync.bench.builds.sources import sources_of
 from hostsync.bench.config import with_config
 from hostsync.bench.curves import curves_of
-from hostsync.bench.findings import Findings, Gates, comparisons_to_json
+from hostsync.bench.findings import Findings, Gates, comparisons_to_json, faults_of
 from hostsync.bench.folder import PAGE, RunFolder, file_word, write_reports
 from hostsync.bench.groups import PAIR_SCOPES, check_scope, rounds_of
 from hostsync.bench.model import Results, Run
@@ -45,24 +45,33 @@ def bench(fleet: Fleet, options: BenchOptions, emit: Emit) -> Outcomes:
         if not readiness.stopped:
             _measure(runner, fleet.names, scope, layout)
     except (KeyboardInterrupt, Cancelled):
-        _publish(runner, ["interrupted"])
+        _publish(runner, ("interrupted", *faults_of(readiness.failures.values())), ())
         raise
     runs = runner.runs
     for warning in dict.fromkeys(text for run in runs for text in (*run.warnings, run.skipped) if text):
         emit(Notice(warning, warning=True))
-    problems = [f"{run.title}: {reason}" for run, reason in gates.shortfalls(runs)]
+    shortfalls = gates.shortfalls(runs)
+    problems = [f"{run.title}: {reason}" for run, reason in shortfalls]
+    results, files = _publish(runner, faults_of(readiness.failures.values()), tuple(problems))
     if not runs:
         problems.append(f"nothing was measured: {readiness.stopped or 'too few hosts are ready'}")
-    results, files = _publish(runner, problems)
     comparisons = gates.comparisons(runs)
     data = {
         "output_dir": str(runner.folder.path),
         "runs": [run_to_json(run) for run in runs],
         "baseline": comparisons_to_json(comparisons),
     }
-    notes = [f"Results are in {runner.folder.path}: {first_few([*files[:2], PAGE, 'results.json', 'logs/'])}"]
+    tables = files if len(files) < 2 else [f"{suite.csv_prefix}_*.csv"]
+    notes = [f"Results are in {runner.folder.path}: {first_few([*tables, PAGE, 'results.json', 'logs/'])}"]
+    # A host that falls short on its own has no one to share the blame with.
+    slow = [run.hosts[0] for run, _ in shortfalls if len(run.hosts) == 1]
     outcomes = _outcomes(fleet.names, runner, readiness)
-    return Findings(outcomes, results, data=data, notes=notes if runs else [], comparisons=comparisons)
+    outcomes += [
+        Outcome(host, Status.FAILED, "short of the floor or baseline") for host in dict.fromkeys(slow)
+    ]
+    return Findings(
+        outcomes, results, data=data, problems=problems, notes=notes if runs else [], comparisons=comparisons
+    )
 
 
 def _measure(runner: Runner, names: Sequence[str], scope: str, layout: Layout) -> None:
@@ -73,14 +82,16 @@ def _measure(runner: Runner, names: Sequence[str], scope: str, layout: Layout) -
         whole = [group for group in groups if ready.issuperset(group.hosts)]
         for variant in runner.suite.variants() if whole else ():
             counted = number if scope in PAIR_SCOPES else None
-            phase = " ".join(filter(None, (*vars(variant).values(), counted and f"round {counted}")))
-            runner.run_all(whole, variant, phase or runner.suite.name, counted)
+            phase = f"{variant} round {counted}" if counted else str(variant)
+            runner.run_all(whole, variant, phase.strip() or runner.suite.name, counted)
 
 
-def _publish(runner: Runner, problems: Sequence[str]) -> tuple[Results, list[str]]:
+def _publish(
+    runner: Runner, faults: tuple[str, ...], shortfalls: tuple[str, ...]
+) -> tuple[Results, list[str]]:
     """Also returns the names of the bandwidth tables."""
     folder, suite = runner.folder, runner.suite
-    results = Results(suite.name, folder.created, tuple(runner.runs), tuple(problems))
+    results = Results(suite.name, folder.created, tuple(runner.runs), faults, shortfalls)
     write_reports(folder.path, results)
     by_name: dict[str, list[Run]] = defaultdict(list)
     for run in runner.runs:
@@ -127,6 +138,6 @@ def _plan(runner: Runner, pinned: Sequence[Pinned], scope: str, layout: Layout) 
     for variant in runner.suite.variants():
         job = runner.suite.job(variant, runner.fleet.subset(groups[0].hosts).hosts)
         command = job.shown or job.command.removeprefix("exec ")
-        what = variant.algorithm or variant.collective or runner.suite.name
+        what = str(variant) or runner.suite.name
         notes.insert(-1, f"Would run {what} on {names}, through {job.launcher}: {command}")
     return Outcomes(outcomes, notes=notes)

@@ -1,6 +1,7 @@
 """--config: a YAML or JSON file of options, which flags override."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ _ALIASES = {"start": "min_size", "end": "max_size", "num_gpus": "gpus", "image":
 def with_config(options: Options) -> Options:
     if options.config is None:
         return options
-    path = Path(options.config).expanduser()
+    path = Path(os.path.expanduser(options.config))
     values = _read(path, options.suite)
     known = specs(type(options))
     if options.source:

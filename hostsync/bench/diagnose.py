@@ -8,7 +8,7 @@ from hostsync.bench.config import with_config
 from hostsync.bench.diagnosis.explain import Explainer, speed_of
 from hostsync.bench.diagnosis.search import Round, search
 from hostsync.bench.diagnosis.verdict import Pair, Standard, Verdict
-from hostsync.bench.findings import Findings
+from hostsync.bench.findings import Findings, faults_of
 from hostsync.bench.folder import PAGE, RunFolder, write_reports
 from hostsync.bench.groups import check_scope, pair_groups
 from hostsync.bench.model import Results
@@ -71,8 +71,9 @@ def _conclude(
 ) -> Findings:
     verdict, folder = explainer.verdict, runner.folder
     bad = [name for name in fleet.names if name in faults or name in verdict.bad]
-    verdicts = dict.fromkeys(bad, "bad") | dict.fromkeys(verdict.unsure, "inconclusive")
-    results = Results(runner.suite.name, folder.created, tuple(runner.runs), explainer.links(), verdicts)
+    outcomes = [faults.get(name) or explainer.host(name) for name in fleet.names]
+    links = explainer.links()
+    results = Results(runner.suite.name, folder.created, tuple(runner.runs), faults_of(outcomes) + links)
     write_reports(folder.path, results)
     good = fleet.subset(verdict.good).hosts
     write_atomically(folder.path / HOSTFILE, openmpi([Entry(host.name, host.slots) for host in good]))
@@ -84,8 +85,7 @@ def _conclude(
         *explainer.overview(rounds),
         f"Results are in {folder.path}: {HOSTFILE} ({plural(len(good), 'host')}), {PAGE}, logs/",
     ]
-    outcomes = [faults.get(name) or explainer.host(name) for name in fleet.names]
-    return Findings(outcomes, results, data=data, notes=notes)
+    return Findings(outcomes, results, data=data, problems=links, notes=notes)
 
 
 def _nothing_measured(fleet: Fleet, failures: Mapping[str, Outcome], reason: str) -> Outcomes:

@@ -22,12 +22,12 @@ class Findings(Outcomes):
         results: Results,
         *,
         data: Mapping[str, Any],
+        problems: Sequence[str],
         notes: Iterable[str] = (),
         comparisons: Sequence[Comparison] = (),
     ) -> None:
-        problems = list(results.problems[:_MOST_PROBLEMS])
-        if len(results.problems) > _MOST_PROBLEMS:
-            problems.append(f"and {len(results.problems) - _MOST_PROBLEMS:,} more, all in results.json")
+        if len(problems) > _MOST_PROBLEMS:
+            problems = [*problems[:_MOST_PROBLEMS], f"and {len(problems) - _MOST_PROBLEMS:,} more"]
         super().__init__(outcomes, data=data, notes=notes, problems=problems)
         self.results = results
         self.comparisons = comparisons
@@ -49,6 +49,10 @@ class Gates:
 
     def comparisons(self, runs: Sequence[Run]) -> list[Comparison]:
         return compare(runs, self._baseline)[0]
+
+
+def faults_of(outcomes: Iterable[Outcome]) -> tuple[str, ...]:
+    return tuple(f"{outcome.host}: {outcome.message}" for outcome in outcomes if outcome.status.bad)
 
 
 def comparisons_to_json(comparisons: Iterable[Comparison]) -> list[dict[str, Any]]:

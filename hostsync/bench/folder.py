@@ -1,6 +1,7 @@
 """The folder that takes one run's logs and reports."""
 
 import itertools
+import os
 import re
 from datetime import datetime
 from pathlib import Path
@@ -37,7 +38,9 @@ class RunFolder:
         self._stamp = f"{datetime.now():%Y%m%d-%H%M%S}"
         self._given = bool(given)
         self.path = (
-            Path(given).expanduser() if given else Path("bench-results", f"{self._stamp}-{file_word(label)}")
+            Path(os.path.expanduser(given))
+            if given
+            else Path("bench-results", f"{self._stamp}-{file_word(label)}")
         )
         self._logs = self.path / "logs"
 

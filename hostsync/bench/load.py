@@ -1,6 +1,7 @@
 """Results from whatever the user points at: a raw log, a results.json, or a run's folder."""
 
 import json
+import os
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -17,7 +18,7 @@ LARGEST_JSON = 256 * 1024**2
 
 
 def load(given: str) -> Results:
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))
     if path.is_dir():
         if not (path / store.FILE_NAME).is_file():
             raise UsageError(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+_MERE_ABSENCE = ("no result", "no line matches", "cut off")
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -101,19 +103,27 @@ class Run:
             return None
         return Metric("peak algbw" if self.peak_busbw is None else "peak busbw", peak, "GB/s")
 
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The failures that say more than that output is missing."""
+        return tuple(text for text in self.failures if not text.startswith(_MERE_ABSENCE))
+
     def failing(self, *failures: str) -> Run:
         return replace(self, failures=(*self.failures, *failures))
 
 
 @dataclass(frozen=True)
 class Results:
-    """`verdicts` maps each host that is not well to `bad` or `inconclusive`."""
+    """`faults` are what was found beside the runs' own failures, such as a dead host or a bad link.
+
+    `shortfalls` depend on the floor and the baseline, and are worked out anew by each report.
+    """
 
     suite: str
     created: str
     runs: tuple[Run, ...]
-    problems: tuple[str, ...] = ()
-    verdicts: Mapping[str, str] = field(default_factory=dict)
+    faults: tuple[str, ...] = ()
+    shortfalls: tuple[str, ...] = ()
 
 
 def known(values: Iterable[float | None]) -> list[float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,23 +38,21 @@ def report_on(options: ReportOptions, emit: Emit, *, dry_run: bool = False) -> F
     warnings = [f"{run.title}: {warning}" for run in runs for warning in run.warnings]
     for warning in warnings[:_MOST_WARNINGS]:
         emit(Notice(warning, warning=True))
-    problems = [f"{run.title}: {'; '.join(run.failures)}" for run in runs if run.failed]
-    problems += [f"{run.title}: {reason}" for run, reason in gates.shortfalls(runs)]
-    verdicts = {host: verdict for results in loaded for host, verdict in results.verdicts.items()}
-    problems += [f"{host} was found {verdict}" for host, verdict in verdicts.items()]
-    if not runs:
-        problems.append("nothing was measured")
+    faults = tuple(fault for results in loaded for fault in results.faults)
+    shortfalls = tuple(f"{run.title}: {reason}" for run, reason in gates.shortfalls(runs))
+    failures = [f"{run.title}: {'; '.join(run.failures)}" for run in runs if run.failed]
+    problems = [*faults, *failures, *shortfalls] if runs else [*faults, "nothing was measured"]
     suites = ", ".join(dict.fromkeys(results.suite for results in loaded if results.suite))
-    results = Results(suites, loaded[0].created or now(), runs, tuple(problems), verdicts)
+    results = Results(suites, loaded[0].created or now(), runs, faults, shortfalls)
     comparisons = gates.comparisons(runs)
     data = _summary(runs) | {"warnings": warnings, "baseline": comparisons_to_json(comparisons)}
-    notes = []
+    notes = ["--output-dir would keep this as an HTML page, JSON and CSV."] * (not options.output_dir)
     if options.output_dir and not dry_run:
-        folder = Path(options.output_dir).expanduser()
+        folder = Path(os.path.expanduser(options.output_dir))
         write_reports(folder, results)
         data["output_dir"] = str(folder)
         notes.append(f"Report: {folder / PAGE}")
-    return Findings((), results, data=data, notes=notes, comparisons=comparisons)
+    return Findings((), results, data=data, problems=problems, notes=notes, comparisons=comparisons)
 
 
 def _with_rank_check(run: Run, ranks: int | None) -> Run:

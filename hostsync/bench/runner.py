@@ -7,7 +7,6 @@ from pathlib import Path
 from hostsync.bench.builds.store import builds_folder
 from hostsync.bench.folder import RunFolder
 from hostsync.bench.logs.lines import read_lines
-from hostsync.bench.logs.parse import NO_ROWS
 from hostsync.bench.model import Run
 from hostsync.bench.suites.suite import Job, Suite, Variant
 from hostsync.errors import UsageError
@@ -37,11 +36,15 @@ class Group:
 
 @dataclass(frozen=True)
 class Finished:
-    """`labelled` logs hold several ranks' output, each line behind `[RANK] `."""
+    """`labelled` logs hold several ranks' output, each line behind `[RANK] `.
+
+    `failure` is empty if the job succeeded; `last_words` can be appended to it.
+    """
 
     log: Path
     labelled: bool
     failure: str
+    last_words: str
 
     def output(self) -> Iterator[tuple[int, str]]:
         for line in read_lines(self.log):
@@ -93,8 +96,8 @@ class Runner:
 
     def _run(self, group: Group, variant: Variant, number: int | None) -> Run:
         job = self.suite.job(variant, self.fleet.subset(group.hosts).hosts)
-        name = "-".join(filter(None, (number and f"round{number}", group.name, *vars(variant).values())))
-        finished = self.execute(job, group.hosts, name)
+        name = f"round{number} " * bool(number) + f"{group.name} {variant}"
+        finished = self.execute(job, group.hosts, name.strip().replace(" ", "-"))
         try:
             run = self.suite.read(finished.output(), job)
         except UsageError as error:
@@ -102,9 +105,8 @@ class Runner:
         if skipped := self.suite.unsupported(variant, finished.output()):
             run = Run(skipped=skipped)
         elif finished.failure:
-            # Missing output is the effect of a failed job, and says nothing more.
-            causes = [text for text in run.failures if not text.startswith((NO_ROWS, "no result", "no line"))]
-            run = replace(run, failures=(*causes, finished.failure))
+            ending = finished.failure if run.causes else f"{finished.failure}{finished.last_words}"
+            run = replace(run, failures=(*run.causes, ending))
         log = self.folder.relative(finished.log)
         return replace(run, name=group.name, hosts=group.hosts, log=log, round=number, **vars(variant))
 
@@ -114,10 +116,9 @@ class Runner:
         options = self.launch_options(job, len(hosts))
         result = self.launch(replace(options, env={}, venv=None) if building else options, hosts, timeout)
         log = self.folder.new_log(name)
-        labelled = _keep_output(result, log)
-        failure = describe_failure(result, len(hosts))
+        finished = Finished(log, _keep_output(result, log), _failure(result, len(hosts)), _last_words(result))
         result.discard()
-        return Finished(log, labelled, failure)
+        return finished
 
     def launch(self, options: LaunchOptions, hosts: Sequence[str], timeout: float | None) -> JobResult:
         fleet = self.fleet.subset(hosts).with_settings(timeout=timeout).with_emit(self._pass_on)
@@ -154,15 +155,21 @@ class Runner:
             self.fleet.emit(event)
 
 
-def describe_failure(result: JobResult, hosts: int) -> str:
-    failure = result.failure
-    if result.ok or failure is None:
-        if result.state == "timed out":
-            return f"timed out after {result.job.timeout:g} s"
-        return "" if result.ok else f"the job was {result.state}"
-    where = f"{failure.host}: " if hosts > 1 and failure.host else ""
-    said = next((line.strip() for line in reversed(failure.last_lines) if len(line.strip()) > 3), "")
-    return f"{where}{failure.message}{said and ': '}{said[:200]}"
+def _failure(result: JobResult, hosts: int) -> str:
+    if result.ok:
+        return ""
+    if result.failure:
+        return f"{result.failure.host}: " * (hosts > 1) + result.failure.message
+    if result.state == "timed out":
+        return f"timed out after {result.job.timeout:g} s"
+    host = result.outcomes.bad_hosts[0]
+    return f"{host}: {result.outcomes[host].message}"
+
+
+def _last_words(result: JobResult) -> str:
+    lines = result.failure.last_lines if result.failure else ()
+    # Launchers end their messages with a rule of dashes.
+    return next((f": {line.strip()[:200]}" for line in reversed(lines) if any(map(str.isalpha, line))), "")
 
 
 def _keep_output(result: JobResult, log: Path) -> bool:

@@ -13,8 +13,8 @@ from hostsync.text import printable
 Cell = str | float | None
 
 _RUN = ("name", "collective", "algorithm", "ranks", "round")
-_ROW = ("size", "bandwidth", "time_us", "algbw", "busbw", "wrong")
-_ROW += ("inplace_time_us", "inplace_algbw", "inplace_busbw", "inplace_wrong")
+_HALF = ("time_us", "algbw", "busbw", "wrong")
+_ROW = ("size", "bandwidth", *_HALF, *(f"inplace_{name}" for name in _HALF))
 
 
 def results_csv(results: Results) -> str:

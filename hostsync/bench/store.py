@@ -1,13 +1,14 @@
 """results.json: writing it, and reading it back with every value checked."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from hostsync.bench.logs.lines import number
 from hostsync.bench.model import Metric, Results, Row, Run
-from hostsync.state import damaged, read_record, write_record
+from hostsync.state import damaged, read_record, write_atomically
 
 FILE_NAME = "results.json"
 VERSION = 1
@@ -37,17 +38,13 @@ def run_to_json(run: Run) -> dict[str, Any]:
 
 
 def save_results(path: Path, results: Results) -> None:
-    record = {
-        "kind": KIND,
-        "suite": results.suite,
-        "created": results.created,
-        "problems": results.problems,
-        "verdicts": results.verdicts,
-        "runs": [
-            {**run_to_json(run), "rows": [row_to_json(row) for row in run.rows]} for run in results.runs
-        ],
-    }
-    write_record(path, VERSION, record)
+    """A line for each run, since indenting every figure would triple the size."""
+    head = {"version": VERSION, "kind": KIND, **vars(results), "runs": []}
+    runs = (
+        json.dumps({**run_to_json(run), "rows": list(map(row_to_json, run.rows))}) for run in results.runs
+    )
+    before, _, after = json.dumps(head, indent=1).partition('\n "runs": []')
+    write_atomically(path, "".join((before, '\n "runs": [\n', ",\n".join(runs), "\n ]", after, "\n")))
 
 
 def load_results(path: Path) -> Results:
@@ -57,8 +54,8 @@ def load_results(path: Path) -> Results:
             _checked(record["suite"], str),
             _checked(record["created"], str),
             tuple(_run(run) for run in _checked(record["runs"], list)),
-            _texts(record["problems"]),
-            _text_map(record["verdicts"]),
+            _texts(record["faults"]),
+            _texts(record["shortfalls"]),
         )
     except (LookupError, TypeError):
         raise damaged(path) from None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hostsync.bench.curves import Curves, curves_of
 from hostsync.bench.findings import Findings
 from hostsync.bench.gates import Comparison
-from hostsync.bench.model import Run, figure
+from hostsync.bench.model import Metric, Run, figure
 from hostsync.bench.sizes import size_label
 from hostsync.outcome import Outcomes
 from hostsync.ui.screen import Screen
@@ -42,28 +42,37 @@ def _show_curves(screen: Screen, curves: Curves) -> None:
 
 
 def _show_scores(screen: Screen, runs: Sequence[Run]) -> None:
-    """A line for each run. Of many, only the worst are shown."""
-    first = next(run.metrics or (run.score,) for run in runs if run.score)
-    metrics = [metric for metric in first[:_MOST_COLUMNS] if metric]
-    title = ""
-    if len(runs) > _MOST_LINES:
-        title = f"The worst {_MOST_LINES} of {len(runs):,} runs"
-        reference = metrics[0].value or 1
-        runs = sorted(
-            runs, key=lambda run: run.score.share_of(reference) if run.score and not run.failed else -1
-        )
-    rounds = any(run.round for run in runs)
-    rows = []
-    for run in runs[:_MOST_LINES]:
-        values = {metric.name: figure(metric.value) for metric in (*run.metrics, run.score) if metric}
-        cells = [values.get(metric.name, "-") for metric in metrics]
-        rows.append(
-            [*[run.round or ""] * rounds, run.title, "failed" if run.failed else cells[0], *cells[1:]]
-        )
-    headers = [*["round"] * rounds, "pair" if rounds else "run"]
-    figures = [f"{metric.name} ({metric.unit})" if metric.unit else metric.name for metric in metrics]
-    screen.table([*headers, *figures], rows, title, right=range(len(headers), len(headers) + len(figures)))
-    screen.line()
+    """A line for each host or pair, with a column for each algorithm or metric. Of many, the worst."""
+    sample = next(run.score for run in runs if run.score)
+    lines: dict[tuple[int | None, str], dict[str, str]] = {}
+    worst: dict[tuple[int | None, str], float] = {}
+    for run in runs:
+        line = lines.setdefault(key := (run.round, run.name), {})
+        line |= _cells(run, sample)
+        share = run.score.share_of(sample.value or 1) if run.score and not run.failed else -1
+        worst[key] = min(share, worst.get(key, share))
+    keys, title = list(lines), "" if any(run.metrics for run in runs) else _heading(sample)
+    if len(keys) > _MOST_LINES:
+        keys = sorted(keys, key=worst.__getitem__)[:_MOST_LINES]
+        title = f"{title or _heading(sample)}: the worst {_MOST_LINES} of {len(lines):,}"
+    columns = list(dict.fromkeys(column for line in lines.values() for column in line))
+    rounds = any(number for number, _ in keys)
+    lead = ["round", "pair"] if rounds else ["name"]
+    for start in range(0, len(columns), _MOST_COLUMNS):
+        shown = columns[start : start + _MOST_COLUMNS]
+        rows = [[*key[-len(lead) :], *(lines[key].get(column, "-") for column in shown)] for key in keys]
+        screen.table([*lead, *shown], rows, title, right=range(len(lead), len(lead) + len(shown)))
+        screen.line()
+
+
+def _cells(run: Run, sample: Metric) -> dict[str, str]:
+    cells = {_heading(metric): figure(metric.value) for metric in run.metrics}
+    first = run.variant or _heading(run.score or sample)
+    return cells | {first: "failed" if run.failed else figure(run.score.value) if run.score else "-"}
+
+
+def _heading(metric: Metric) -> str:
+    return f"{metric.name} ({metric.unit})" if metric.unit else metric.name
 
 
 def _show_comparisons(screen: Screen, comparisons: Sequence[Comparison]) -> None:

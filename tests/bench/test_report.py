@@ -127,6 +127,13 @@ def test_stored_results_read_back_the_same(saved, tmp_path):
     assert load(str(tmp_path / "out")) == first.results
 
 
+def test_a_stored_fault_stays_a_problem_but_an_old_floor_does_not(tmp_path):
+    write_reports(
+        tmp_path, Results("nccl", "", (parse(nccl_log()),), ("gpu7: no route",), ("under a floor",))
+    )
+    assert report(str(tmp_path)).problems == ("gpu7: no route",)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
@@ -145,7 +152,7 @@ def test_damaged_or_newer_results_are_refused(saved, tmp_path, old, new, error):
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@x", "\t=1", "x;=1", '<script src="//x">', "\x1b[2J"])
 def test_names_stay_text_in_the_csv_and_the_page(tmp_path, name):
     runs = (replace(parse(nccl_log()), name=name), Run(name="other", failures=(name,)))
-    write_reports(tmp_path, Results(name, "", runs, (name,), {name: "bad"}))
+    write_reports(tmp_path, Results(name, "", runs, (name,), (name,)))
     text = (tmp_path / "results.csv").read_text()
     for separator in ",;\t":
         cells = [cell for line in csv.reader(text.splitlines(), delimiter=separator) for cell in line]

@@ -37,6 +37,9 @@ class Explainer:
             )
         if self._pairs == 1 and self.verdict.good and not self._floor:
             lines.append("One pair has nothing to be compared with: --min-busbw would judge its speed.")
+        hosts = len(self._runs)
+        if self.verdict.good and self._pairs < hosts * (hosts - 1) // 2:
+            lines.append("A bad link between other pairs would go unseen: --all-pairs tries them all.")
         if self.verdict.bad_links:
             lines.append("Both ends of a bad link count as good hosts: keep them out of the same job.")
         return lines

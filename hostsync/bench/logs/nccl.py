@@ -1,5 +1,6 @@
 """The tables of nccl-tests and rccl-tests, read by their header."""
 
+import functools
 import re
 from collections.abc import Mapping
 from statistics import fmean
@@ -9,7 +10,7 @@ from hostsync.bench.logs.table import Table
 from hostsync.bench.model import Row, known
 from hostsync.bench.sizes import size_label
 
-HEADER = re.compile(r"#\s*size\s+count\s+type\s.*\bbusbw\b")
+HEADER = re.compile(r"#\s*size\s+count\s+type\s.*\sbusbw(?:\s|$)")
 BANNER = re.compile(r"#\s*(?:nThreads?:?\s+\d|Collective test starting:\s*(\w+))")
 RAN_ALONE = "the rank count is wrong: several copies ran alone (build the benchmark with MPI=1)"
 
@@ -54,7 +55,13 @@ def check_average(table: Table) -> None:
 
 def make_row(size: int, figures: Mapping[str, float | None], details: Mapping[str, str]) -> Row:
     bandwidth = max(known((figures.get("busbw"), figures.get("inplace_busbw"))), default=None)
-    return Row(size, bandwidth, details=details, **figures)
+    return Row(size, bandwidth, details=_shared(tuple(details.items())), **figures)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared(details: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    """Every host's table has the same details, which would otherwise be half of the memory."""
+    return dict(details)
 
 
 class Rows:

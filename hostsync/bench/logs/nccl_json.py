@@ -43,7 +43,9 @@ def _row(result: dict[str, Any]) -> Row:
         for key, value in (result.get(half) or {}).items()
         if key in _FIGURES
     }
-    details = {key: str(result[key]).strip() for key in ("count", "type", "redop", "root") if key in result}
+    details: dict[str, str] = {
+        key: str(result[key]).strip() for key in ("count", "type", "redop", "root") if key in result
+    }
     size = number(result["size"])
     if size is None or size < 0:
         raise ValueError("size")

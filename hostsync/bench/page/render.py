@@ -25,6 +25,7 @@ def render_page(results: Results) -> str:
     template = resources.files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         results=results,
+        problems=results.faults + results.shortfalls,
         failed=sum(run.failed for run in results.runs),
         runs=sorted(results.runs, key=lambda run: not run.failed)[:_MOST_RUNS],
         charts=[chart.chart_of(curves) for curves in _curves(results.runs)[:_MOST_CHARTS]],

@@ -1,5 +1,6 @@
 """From --suite to a suite."""
 
+import os
 from pathlib import Path
 
 from hostsync.bench.options import SuiteOptions
@@ -29,5 +30,5 @@ def choose_suite(options: SuiteOptions, *, brief: bool = False) -> Suite:
     if name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()](options, brief)
     if "." in name or "/" in name or Path(name[:200]).is_file():
-        return Custom(options, brief, Path(name).expanduser())
+        return Custom(options, brief, Path(os.path.expanduser(name)))
     raise UsageError(f"there is no suite {name[:40]!r}", suggestion(name, BUILT_IN))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hostsync.bench.suites.suite import Job, Output, Variant
+from hostsync.bench.suites.suite import Devices, Job, Output, Variant
 from hostsync.bench.suites.sweep import Sweep, algorithm_env
 from hostsync.inventory.model import Host
 
@@ -15,9 +15,9 @@ _LACKING = re.compile(r"NVLS multicast support is not available|[Nn]o algorithm/
 
 class Nccl(Sweep):
     name = "nccl"
-    devices = "cuda"
+    devices: Devices = "cuda"
     csv_prefix = "NCCLBandwidth"
-    collectives = (
+    collectives: tuple[str, ...] = (
         *("all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast"),
         *("reduce", "gather", "scatter", "sendrecv", "hypercube"),
     )

@@ -14,6 +14,7 @@ from hostsync.errors import UsageError
 from hostsync.inventory.model import Host
 
 Launcher = Literal["ssh", "mpirun", "srun"]
+Devices = Literal["none", "rocm", "cuda", "ascend"]
 # A job's output: each line with the rank that printed it.
 Output = Iterable[tuple[int, str]]
 
@@ -24,6 +25,9 @@ class Variant:
 
     collective: str = ""
     algorithm: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.collective} {self.algorithm}".strip()
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Suite(ABC):
 
     name: str
     image: str | None = None
-    devices: Literal["none", "rocm", "cuda", "ascend"] = "none"
+    devices: Devices = "none"
     scope = "cluster"
     pairs_only = False
     usual_dirs: tuple[str, ...] = ()
