@@ -1,0 +1,101 @@
+"""Timing one tool's copy of a folder to some hosts, and checking what arrived."""
+
+import functools
+import hashlib
+import itertools
+import os
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from hostsync.demo.scratch import wait_for
+from tests.rigs.driver import BIN, run
+
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Run:
+    """`sent` is counted on the controller's network interface, headers and all."""
+
+    seconds: float
+    sent: int
+
+
+@functools.cache
+def has_synchronize():
+    lister = BIN / "ansible-doc"
+    return lister.exists() and "synchronize" in run([lister, "--list", "ansible.posix"]).out
+
+
+class Race:
+    """A destination and a project that no earlier run has used."""
+
+    def __init__(self, cluster, source, count=None):
+        self.cluster = cluster
+        self.source = source
+        self.hosts = cluster.hosts[:count]
+        self.names = ",".join(host.name for host in self.hosts)
+        self.dest = f"/opt/copy{next(_numbers)}"
+        cluster.new_project()
+
+    def rsync(self, flags, *, at_once=64, checksum=True):
+        loop = ["xargs", "-P", at_once, "-I", "HOST"]
+        copy = [
+            "rsync",
+            flags,
+            "-e",
+            f"ssh -F {self.cluster.ssh_config}",
+            f"{self.source}/",
+            f"HOST:{self.dest}",
+        ]
+        return self._time([*loop, *copy], checksum, stdin=self.names.replace(",", "\n"))
+
+    def ansible(self, *, checksum=True):
+        """With a fork for every host, pipelining and no search for an interpreter."""
+        config = f"-F {self.cluster.ssh_config}"
+        task = f"src={self.source}/ dest={self.dest} use_ssh_args=true verify_host=true"
+        argv = [BIN / "ansible", "all", "-i", f"{self.names},", "-f", 64, "-m", "ansible.posix.synchronize"]
+        env = {
+            "ANSIBLE_SSH_ARGS": config,
+            "ANSIBLE_PIPELINING": 1,
+            "ANSIBLE_PYTHON_INTERPRETER": sys.executable,
+        }
+        return self._time([*argv, "-a", task], checksum, env=env)
+
+    def hostsync(self, task, *, logged_in=False, checksum=True):
+        if not logged_in:
+            self.cluster.end_masters()
+            wait_for(lambda: not self.cluster.masters(), "the logins to end")
+        argv = [BIN / "hostsync", task, "--hosts", self.names, "--dirs", f"{self.source}:{self.dest}"]
+        return self._time(argv, checksum)
+
+    def _time(self, argv, checksum, **options):
+        os.sync()  # An earlier run's writes must not slow this one.
+        sent, started = self.cluster.controller.tx_bytes, time.perf_counter()
+        self.cluster.run(*argv, timeout=3600, **options).expect(0)
+        timed = Run(time.perf_counter() - started, self.cluster.controller.tx_bytes - sent)
+        self.check(checksum)
+        return timed
+
+    def check(self, checksum):
+        wanted = dict(describe(self.source, checksum))
+        for host in self.hosts:
+            found = dict(describe(host.path(self.dest), checksum))
+            if wrong := sorted({name for name, _ in wanted.items() ^ found.items()}):
+                sys.exit(f"the copy on {host.name} differs from its source: {wrong[:10]}")
+
+
+def describe(folder, checksum, prefix=""):
+    """Names, kinds, modes, times, sizes and links, and with `checksum` the contents too."""
+    for entry in os.scandir(folder):
+        name, info = prefix + entry.name, entry.stat(follow_symlinks=False)
+        if entry.is_symlink():
+            yield name, os.readlink(entry)
+        elif entry.is_dir():
+            yield name, (info.st_mode, int(info.st_mtime))
+            yield from describe(entry, checksum, f"{name}/")
+        else:
+            content = checksum and hashlib.sha256(Path(entry).read_bytes()).digest()
+            yield name, (info.st_mode, int(info.st_mtime), info.st_size, content)
