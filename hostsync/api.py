@@ -54,7 +54,7 @@ __all__ = [  # noqa: RUF022
 ]
 # fmt: on
 
-play = Operation(PlayOptions, "playbook.play")
+play = Operation(PlayOptions, "playbook.play", offline=True)
 
 
 def load_inventory(hosts: str | os.PathLike[str]) -> Inventory:

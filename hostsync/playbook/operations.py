@@ -11,6 +11,7 @@ from hostsync.adhoc.fetch_options import FetchOptions
 from hostsync.adhoc.run_options import RunOptions
 from hostsync.bench.options import BenchOptions, DiagnoseOptions, ReportOptions
 from hostsync.checks.options import CheckOptions
+from hostsync.errors import UsageError
 from hostsync.jobs.options import JobsOptions, LaunchOptions, LogsOptions, StopOptions
 from hostsync.keys.options import KeysOptions
 from hostsync.options import build
@@ -29,9 +30,12 @@ Fields = ParamSpec("Fields")
 class Operation(Generic[Fields]):
     """Call it with a fleet and the fields of its options class. Its code is imported on first use."""
 
-    def __init__(self, options: Callable[Fields, object], module: str, function: str = "") -> None:
+    def __init__(
+        self, options: Callable[Fields, object], module: str, function: str = "", *, offline: bool = False
+    ) -> None:
         self.options = cast(type, options)
         self._module = module
+        self._offline = offline
         self._function = function or module.rpartition(".")[2]
 
     def __call__(self, fleet: Fleet, /, *values: Fields.args, **named: Fields.kwargs) -> Outcomes:
@@ -42,7 +46,12 @@ class Operation(Generic[Fields]):
 
     def apply(self, fleet: Fleet, values: Mapping[str, Any]) -> Outcomes:
         """Run with loosely typed values, which are checked as flags are."""
-        outcomes: Outcomes = self.function(fleet, build(self.options, values), fleet.emit)
+        options: object = build(self.options, values)
+        if not fleet.hosts and not self._offline:
+            raise UsageError(
+                f"{self._function} needs hosts, and the fleet has none", "open it with an inventory"
+            )
+        outcomes: Outcomes = self.function(fleet, options, fleet.emit)
         return outcomes
 
     @property
@@ -60,15 +69,15 @@ verify = Operation(VerifyOptions, "sync.verify")
 run = Operation(RunOptions, "adhoc.run")
 fetch = Operation(FetchOptions, "adhoc.fetch")
 check = Operation(CheckOptions, "checks.check")
-torsets = Operation(TorsetsOptions, "topology.torsets")
-hostfile = Operation(HostfileOptions, "topology.hostfile")
+torsets = Operation(TorsetsOptions, "topology.torsets", offline=True)
+hostfile = Operation(HostfileOptions, "topology.hostfile", offline=True)
 launch = Operation(LaunchOptions, "jobs.launch")
-jobs = Operation(JobsOptions, "jobs.jobs")
-logs = Operation(LogsOptions, "jobs.logs")
-stop = Operation(StopOptions, "jobs.stop")
+jobs = Operation(JobsOptions, "jobs.status", "jobs", offline=True)
+logs = Operation(LogsOptions, "jobs.logs", offline=True)
+stop = Operation(StopOptions, "jobs.stop", offline=True)
 bench = Operation(BenchOptions, "bench.bench")
 diagnose = Operation(DiagnoseOptions, "bench.diagnose")
-report = Operation(ReportOptions, "bench.report")
+report = Operation(ReportOptions, "bench.report", offline=True)
 teardown = Operation(TeardownOptions, "teardown.teardown")
 
 OPERATIONS: dict[str, Operation[...]] = {

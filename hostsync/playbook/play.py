@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hostsync.errors import Cancelled, UsageError
+from hostsync.errors import UsageError
 from hostsync.events import Emit, Notice
 from hostsync.outcome import Outcomes
 from hostsync.playbook.loading.playbook import Playbook, load_playbook
@@ -53,7 +53,7 @@ def perform(fleet: Fleet, playbook: Playbook, watch: Watch = unwatched) -> Outco
             _run(one, fleet, variables, recap, watch, last=one is playbook.plays[-1])
     except Stop as stop:
         recap.problems.append(f"the playbook was stopped: {stop}")
-    except (KeyboardInterrupt, Cancelled):
+    except KeyboardInterrupt:
         recap.problems.append("interrupted")
         raise Interrupted(recap.outcomes()) from None
     return recap.outcomes()

@@ -7,11 +7,18 @@ from dataclasses import replace
 from hostsync.outcome import Outcome, Outcomes
 from hostsync.playbook.progress import PlayStarted, Progress, StepFinished, StepStarted
 from hostsync.text import plural
-from hostsync.ui import summary
+from hostsync.ui import run, summary
 from hostsync.ui.names import folded
 from hostsync.ui.screen import Screen
 
-_VIEWS = {"check": "check", "torsets": "torsets", "bench": "bench", "diagnose": "bench", "report": "bench"}
+# Imported only when used, since most of them load rich.
+_VIEWS = {
+    "check": "check.show",
+    "torsets": "torsets.show",
+    "launch": "jobs.show_launch",
+    "jobs": "jobs.show_jobs",
+}
+_VIEWS |= dict.fromkeys(("bench", "diagnose", "report"), "bench.show")
 _WIDEST_NAMES = 28
 _ONLY_IF_ANY = ("rescued", "ignored")
 
@@ -56,11 +63,10 @@ def _show_every_message(screen: Screen, outcomes: Iterable[Outcome]) -> None:
 def _show_report(screen: Screen, action: str, report: Outcomes) -> None:
     """What the operation's own task would show."""
     if action == "run":
-        from hostsync.ui.run import show
-
-        show(screen, report, diff=False)
+        run.show(screen, report, diff=False)
     elif action in _VIEWS:
-        importlib.import_module(f"hostsync.ui.{_VIEWS[action]}").show(screen, report)
+        module, _, function = _VIEWS[action].partition(".")
+        getattr(importlib.import_module(f"hostsync.ui.{module}"), function)(screen, report)
     elif action == "hostfile" and "text" in report.data and not report.notes:
         screen.line(report.data["text"].removesuffix("\n"))
     for note in report.notes:

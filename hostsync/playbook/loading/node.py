@@ -17,7 +17,7 @@ from hostsync.yamlfile import Unsafe, Vaulted, YamlList, YamlMapping, parse_yaml
 MAX_FILE_BYTES = 1_000_000
 MAX_LISTED = 100
 # For a playbook with all that it imports, and with its YAML aliases written out.
-LIMITS = {"files": 200, "bytes": 4_000_000, "values": 200_000, "steps": 5_000, "template characters": 500_000}
+LIMITS = {"files": 200, "bytes": 4_000_000, "values": 200_000, "steps": 5_000, "template tokens": 100_000}
 
 
 @dataclass
@@ -41,9 +41,10 @@ class Reading:
         value = parse_yaml(text, source)
         return Node(value, Where(source, getattr(value, "line", 1)), self)
 
-    def note_template(self, source: str, where: Where) -> None:
-        self.charge("template characters", len(source), where)
-        self.words.update(re.findall(r"\w+", source))
+    def noted(self, template: Template) -> Template:
+        self.charge("template tokens", template.tokens, template.where)
+        self.words.update(re.findall(r"\w+", template.source))
+        return template
 
 
 @dataclass(frozen=True)
@@ -101,15 +102,13 @@ class Node:
         text = self.text("")
         if isinstance(self.value, Unsafe) or not is_template(text):
             return text
-        self.reading.note_template(text, self.where)
-        return inline(text, self.where)
+        return self.reading.noted(inline(text, self.where))
 
     def expressions(self, what: str) -> tuple[Template, ...]:
         compiled = []
         for node in self.one_or_more(what):
             source = str(node.value) if isinstance(node.value, bool) else node.text(what)
-            self.reading.note_template(source, node.where)
-            compiled.append(expression(source, node.where))
+            compiled.append(self.reading.noted(expression(source, node.where)))
         return tuple(compiled)
 
     def variables(self, what: str) -> dict[str, Deferred]:
@@ -121,7 +120,7 @@ class Node:
     def _child(self, key: Any) -> Node:
         where = Where(self.where.file, self.value.line_of(key))
         spelling = self.value.text_of(key)
-        self.reading.charge("values", 1 + len(spelling or "") // 100, where)
+        self.reading.charge("values", 1 + len(spelling or "") // 20, where)
         return Node(self.value[key], where, self.reading, spelling)
 
 

@@ -45,7 +45,7 @@ def unknown_key(key: str, where: Where, known: Collection[str], what: str) -> Us
     if short in _KEYWORDS.split() or short.startswith("with_"):
         remedy = "use loop" if short.startswith("with_") else "remove it"
         return where.error(f"the Ansible keyword {name} is unsupported", _INSTEAD.get(short, remedy))
-    if short in _MODULES.split() or short.count(".") >= 2:
+    if short in _MODULES.split() or name.count(".") >= 2:
         remedy = _INSTEAD.get(short.rpartition(".")[2], "use a shell step, or run this part with Ansible")
         return where.error(f"the Ansible module {name} is unsupported", remedy)
     return where.error(f"unknown {what} {name!r}", suggestion(short, known))

@@ -16,6 +16,7 @@ from hostsync.remote.scripts import script
 from hostsync.text import last_line
 
 ENVIRONMENT = OptionSpec("environment", dict, (), {}, "Variables for a step's commands.", None, False, False)
+_LONGEST_COMMAND = 100_000  # Linux takes little more in one argument, and shlex is quadratic.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def _command(connection: Connection, call: Call) -> Result:
 
 
 def _split(command: str) -> list[str]:
+    if len(command) > _LONGEST_COMMAND:
+        raise UsageError(f"the command is over {_LONGEST_COMMAND:,} characters", "pass long text as stdin")
     try:
         return shlex.split(command)
     except ValueError:

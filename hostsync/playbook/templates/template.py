@@ -5,6 +5,7 @@ all that keeps a host's output from running as a template, so never build one fr
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,13 +21,16 @@ from hostsync.playbook.templates.values import join_output
 from hostsync.text import suggestion
 from hostsync.textfile import read_text
 
-MAX_TEMPLATE_BYTES = 2**20
+MAX_TEMPLATE_BYTES = 1_000_000
+# Jinja's compiler takes kilobytes for each token, and quadratic time for some.
+MAX_TOKENS = 20_000
 
 
 class Template:
-    def __init__(self, source: str, where: Where, code: jinja2.Template) -> None:
+    def __init__(self, source: str, where: Where, code: jinja2.Template, tokens: int) -> None:
         self.source = source
         self.where = where
+        self.tokens = tokens
         self._code = code
 
     def render(self, scope: Mapping[str, Any]) -> Any:
@@ -53,7 +57,7 @@ def is_template(text: str) -> bool:
 def inline(source: str, where: Where) -> Template:
     """A YAML value with `{{ }}` in it."""
     try:
-        return Template(source, where, _compiled(source, True))
+        return Template(source, where, *_compiled(source, True))
     except jinja2.TemplateSyntaxError as error:
         raise _syntax_error(error, where) from None
 
@@ -65,7 +69,7 @@ def expression(source: str, where: Where) -> Template:
     if -1 < bare.find("{{") < bare.rfind("}}"):
         raise where.error("{{ }} cannot stand inside an expression", "name the variable without braces")
     try:
-        return Template(source, where, _compiled("{{ (" + bare + "\n) }}", False))
+        return Template(source, where, *_compiled("{{ (" + bare + "\n) }}", False))
     except jinja2.TemplateSyntaxError as error:
         raise _syntax_error(error, where) from None
 
@@ -74,7 +78,7 @@ def from_file(path: Path) -> Template:
     """The `template` step's source. It may include files from its own folder."""
     source = read_text(path, what="template", limit=MAX_TEMPLATE_BYTES)
     try:
-        return Template(source, Where(str(path)), _compiled(source, False, path.parent))
+        return Template(source, Where(str(path)), *_compiled(source, False, path.parent))
     except jinja2.TemplateSyntaxError as error:
         raise _syntax_error(error, Where(str(path), error.lineno)) from None
 
@@ -112,12 +116,18 @@ def holds(condition: Template, scope: Mapping[str, Any]) -> bool:
 
 
 @functools.lru_cache(maxsize=512)
-def _compiled(source: str, literal_backslashes: bool, folder: Path | None = None) -> jinja2.Template:
+def _compiled(
+    source: str, literal_backslashes: bool, folder: Path | None = None
+) -> tuple[jinja2.Template, int]:
     sandbox = SANDBOX.overlay(loader=jinja2.FileSystemLoader(folder)) if folder else SANDBOX
     try:
+        lexed = (kind for _, kind, _ in sandbox.lex(source) if kind != "whitespace")
+        tokens = sum(1 for _ in itertools.islice(lexed, MAX_TOKENS + 1))
+        if tokens > MAX_TOKENS:
+            raise jinja2.TemplateAssertionError(f"it has more than {MAX_TOKENS:,} tokens", 1, "split it up")
         tree = sandbox.parse(_keep_backslashes(source) if literal_backslashes else source)
         _check_names(tree)
-        return sandbox.from_string(tree)
+        return sandbox.from_string(tree), tokens
     except (RecursionError, MemoryError, SyntaxError, ValueError):
         raise jinja2.TemplateSyntaxError("it is malformed or nested too deeply", 1) from None
 
@@ -140,6 +150,14 @@ def _check_names(tree: nodes.Template) -> None:
             if node.name not in known:
                 unknown = f"unknown {kind.__name__.lower()} {node.name[:60]!r}"
                 raise jinja2.TemplateAssertionError(unknown, node.lineno, suggestion(node.name, known))
+    for call in tree.find_all(nodes.Call):
+        if isinstance(call.node, nodes.Name) and call.node.name in ("lookup", "query"):
+            kind = call.args[0] if call.args and call.node.name == "lookup" else None
+            if not isinstance(kind, nodes.Const) or kind.value not in ("env", "ansible.builtin.env"):
+                remedy = "register the output of a step with delegate_to: localhost"
+                raise jinja2.TemplateAssertionError(
+                    "only lookup('env', NAME) is supported", call.lineno, remedy
+                )
 
 
 def _syntax_error(error: jinja2.TemplateSyntaxError, where: Where) -> UsageError:
