@@ -14,6 +14,7 @@ from hostsync.jobs.monitor import Monitor
 from hostsync.jobs.output import last_lines
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
+from hostsync.remote.refusals import Refused
 
 # Once one host has proved unfit, the others get this long to show that they are too.
 _STRAGGLERS = 3
@@ -124,8 +125,9 @@ class Barrier:
 
 def _may_pass(error: HostError) -> bool:
     """A host that is still booting refuses or ignores us. A wrong key or name stays wrong."""
-    silent = isinstance(error, Unreachable) and re.search("timed out|within", error.message)
-    return error.transient or isinstance(error, TimedOut) or bool(silent)
+    if isinstance(error, Refused) or re.search("does not resolve|ssh failed", error.message):
+        return False
+    return isinstance(error, Unreachable | TimedOut)
 
 
 def _not_ready(error: HostError, start_timeout: float) -> HostError:

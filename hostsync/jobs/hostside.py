@@ -109,8 +109,8 @@ def clean(connection: Connection, job: Job, node: int, engine: str) -> None:
 
 def find_jobs(connection: Connection, project_id: str) -> str:
     """`found`, `sudo` if they are root's, or nothing."""
-    text = script(SCRIPTS, "folder.sh", "clean.sh", project=project_id, key="", node="") + "find_jobs"
-    return connection.probe(text).out.strip()
+    text = script(SCRIPTS, "folder.sh", "sweep.sh", "clean.sh", project=project_id, key="", node="")
+    return connection.probe(text + "find_jobs").out.strip()
 
 
 def clean_machine(connection: Connection, project_id: str, grace: float, sudo: bool) -> None:

@@ -50,6 +50,11 @@ class Journal:
         """Why the job is being stopped, if it is. The referee knows best, and hosts' clocks come next."""
         return self._ruled or (self._first_stop[1] if self._first_stop else self._requested)
 
+    @property
+    def is_empty(self) -> bool:
+        """Of the file as it is now, so any thread may ask."""
+        return not self._path.exists()
+
     def refresh(self) -> None:
         if not self._path.exists():
             return
@@ -66,14 +71,14 @@ class Journal:
 
     def add_events(self, node: int, offset: int, data: bytes) -> None:
         """`data` is the host's `events` file from `offset` on."""
-        entries = []
+        entries: list[tuple[int, int | None, str]] = []
         for line in data.split(b"\n")[:-1]:
             offset += len(line) + 1
-            entries.append([node, offset, line.decode(errors="replace")[:200]])
+            entries.append((node, offset, line.decode(errors="replace")[:200]))
         self._append(entries)
 
     def note(self, text: str, *nodes: int) -> None:
-        self._append([[node, None, text] for node in nodes or (0,)])
+        self._append([(node, None, text) for node in nodes or (0,)])
 
     def note_error(self, node: int, error: HostsyncError) -> None:
         kind = "unreachable" if isinstance(error, Unreachable) else "failed"
@@ -83,7 +88,7 @@ class Journal:
         if not self._requested:
             self.note(f"stop {cause}")
 
-    def _append(self, entries: list[list[object]] | list[list[int | str]]) -> None:
+    def _append(self, entries: list[tuple[int, int | None, str]]) -> None:
         if entries:
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
             with open(os.open(self._path, flags, 0o600), "wb", buffering=0) as file:

@@ -4,9 +4,8 @@ import contextlib
 import dataclasses
 import secrets
 import time
-from pathlib import Path
 
-from hostsync.errors import Cancelled
+from hostsync.errors import Cancelled, HostError
 from hostsync.events import Emit, Notice, PhaseStarted
 from hostsync.inventory.ranges import fold
 from hostsync.jobs import hostside
@@ -73,6 +72,8 @@ def _conduct(
     indexes = {node.host: index for index, node in enumerate(job.nodes)}
 
     def prepare(connection: Connection) -> None:
+        if not journal.is_empty:  # only `stop` writes this early
+            raise HostError(f"job {job.id} was stopped before it started")
         index = indexes[connection.name]
         hostside.prepare(connection, job, index, supervisor_text(plan, index, connection.target))
 
@@ -159,7 +160,7 @@ def _note_refusal(journal: Journal, refusal: HostsNotReady) -> None:
 def _new_job(fleet: Fleet, options: LaunchOptions, nodes: tuple[Node, ...]) -> Job:
     project, dry_run = fleet.project, fleet.settings.dry_run
     project_id = (project.known_id() or "PROJECT") if dry_run else project.ensure_id()
-    folder: Path = next_folder(project) if dry_run else claim_folder(project)
+    folder = next_folder(project) if dry_run else claim_folder(project)
     return Job(
         folder=folder,
         key=f"{folder.name}-{secrets.token_hex(4)}",

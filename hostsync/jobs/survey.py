@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hostsync.errors import HostError, UsageError
+from hostsync.errors import HostError, Unreachable, UsageError
 from hostsync.inventory.model import Host
 from hostsync.jobs.barrier import Barrier
 from hostsync.jobs.environment import slurm_variables
@@ -53,7 +53,8 @@ def survey(fleet: Fleet, options: LaunchOptions, barrier: Barrier) -> Survey:
         alone.cancel = connection.cancel
         found = peer_addresses(alone)
         for outcome in found.failures.values():
-            raise HostError(outcome.message, outcome.remedy, transient=outcome.status is Status.UNREACHABLE)
+            kind = Unreachable if outcome.status is Status.UNREACHABLE else HostError
+            raise kind(outcome.message, outcome.remedy)
         addresses.update(found.values)
 
     def ask_first(connection: Connection) -> None:

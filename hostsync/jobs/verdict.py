@@ -1,5 +1,6 @@
 """From a job's journal to its state, its first failure and an outcome for each host."""
 
+import re
 import signal
 import time
 
@@ -54,8 +55,10 @@ def _failure(journal: Journal) -> Failure | None:
         return None
     # mpirun and srun fail when a rank does, and may be the quicker to say so.
     if journal.failed_ranks and kind in ("rank", "node", ""):
-        known = kind == "rank" and number in journal.failed_ranks
-        return _rank_failure(journal, number if known else journal.failed_ranks[0])
+        rank = number if kind == "rank" and number in journal.failed_ranks else journal.failed_ranks[0]
+        return _aborted(journal) or _rank_failure(journal, rank, journal.exit_codes[rank])
+    if kind == "node" and (aborted := _aborted(journal)):
+        return aborted
     if kind == "late":
         number = next((index for index, node in enumerate(journal.nodes) if node.error), 0)
     node = number if kind != "rank" and number < len(job.nodes) else 0
@@ -65,8 +68,17 @@ def _failure(journal: Journal) -> Failure | None:
     return Failure(job.nodes[node].host, message, None, code, () if log == (message,) else log)
 
 
-def _rank_failure(journal: Journal, rank: int) -> Failure:
-    job, code = journal.job, journal.exit_codes[rank]
+def _aborted(journal: Journal) -> Failure | None:
+    """MPICH holds a rank in MPI_Abort until the job is gone, so only its last words give it away."""
+    for rank in sorted(journal.placed) if journal.job.launcher == "mpirun" else ():
+        said = "\n".join(last_lines(journal.job.output(rank, "err"), _LAST_LINES))
+        if found := re.search(r"application called MPI_Abort\(\w+, ([0-9]{1,3})\)", said):
+            return _rank_failure(journal, rank, int(found[1]))
+    return None
+
+
+def _rank_failure(journal: Journal, rank: int, code: int) -> Failure:
+    job = journal.job
     lines = [line for stream in ("out", "err") for line in last_lines(job.output(rank, stream), _LAST_LINES)]
     message = f"rank {rank} exited with status {code}" + (f" ({_SIGNALS[code]})" if code in _SIGNALS else "")
     return Failure(job.nodes[journal.placed[rank]].host, message, rank, code, tuple(lines[-_LAST_LINES:]))

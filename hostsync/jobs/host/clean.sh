@@ -45,8 +45,8 @@ find_jobs() {
     for folder in "$machine_folder"/*; do
         [ ! -d "$folder" ] || [ -O "$folder" ] || { echo sudo && return; }
     done
-    if [ -d "$machine_folder" ] || grep -qsF -e "HOSTSYNC_FOLDER=$machine_folder/" \
-        -e "HOSTSYNC_KEEPER=$machine_folder/" /proc/[0-9]*/environ; then
+    if [ -d "$machine_folder" ] ||
+        [ -n "$(marked "HOSTSYNC_FOLDER=$machine_folder/")$(marked "HOSTSYNC_KEEPER=$machine_folder/")" ]; then
         echo found
     fi
 }

@@ -57,9 +57,11 @@ with_run_arguments() {
             podman) set -- "$@" --device nvidia.com/gpu=all ;;
         esac
     fi
-    # RDMA needs locked memory, but Podman cannot grant more than its user has.
+    # RDMA needs locked memory, but a rootless engine cannot grant more than its user has.
     # shellcheck disable=SC3045
-    if [ "$engine" = docker ] || [ "$(ulimit -H -l)" = unlimited ]; then set -- "$@" --ulimit memlock=-1; fi
+    if [ "$(ulimit -H -l)" = unlimited ] || { [ "$engine" = docker ] && [ -e /dev/infiniband ]; }; then
+        set -- "$@" --ulimit memlock=-1
+    fi
     [ "$engine" = docker ] || set -- "$@" --annotation run.oci.keep_original_groups=1
     eval "$mounts"
     eval "set -- \"\$@\" $run_flags"

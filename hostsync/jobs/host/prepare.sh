@@ -17,5 +17,5 @@ if [ -n "${SUDO_UID-}" ]; then
 fi 2>/dev/null
 rm -f control link
 mkfifo control link && : >log && printf 'version 1\n' >events || exit
-printf '%s\n' "$text" | HOSTSYNC_KEEPER=$folder setsid sh >>log 2>&1 &
+printf '%s\n' "$text" | HOSTSYNC_KEEPER=$folder setsid sh -s "hostsync job $key" >>log 2>&1 &
 echo "$! $(identity $!)" >supervisor

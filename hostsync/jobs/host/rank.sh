@@ -59,6 +59,10 @@ hs_copy() {
 hs_exec_command() {
     hs_enter
     export PYTHONPATH="$HOSTSYNC_FOLDER/lib${PYTHONPATH:+:$PYTHONPATH}"
+    # A shell's background commands ignore INT and QUIT, and only a newer `env` can undo that.
+    if env --default-signal=INT /bin/sh -c : 2>/dev/null; then
+        exec env --default-signal=INT,QUIT /bin/sh -c "$hs_command"
+    fi
     exec /bin/sh -c "$hs_command"
 }
 

@@ -3,11 +3,17 @@
 # and which no stranger and no later owner of a process id has. A process that wiped or overwrote its
 # environment is known by its parent or its session.
 
+# One build of BusyBox sees nothing past a NUL without -z, and the other has no -z.
+marked() {
+    LC_ALL=C grep -zlsF -- "$1" /proc/[0-9]*/environ 2>/dev/null && return
+    grep -zq '' /proc/self/stat 2>/dev/null || grep -lsF -- "$1" /proc/[0-9]*/environ
+}
+
 # members MARK KNOWN prints PID:START:SESSION for each process. KNOWN is an earlier answer.
 # A + leads those that neither are in KNOWN nor descend from one that is.
 members() {
     {
-        LC_ALL=C grep -lsF -- "$1" /proc/[0-9]*/environ
+        marked "$1"
         echo "known $2"
         LC_ALL=C grep -as '' /dev/null /proc/[0-9]*/stat
     } | LC_ALL=C awk '

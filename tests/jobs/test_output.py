@@ -1,0 +1,29 @@
+from types import SimpleNamespace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hostsync.jobs.output import Printer, as_seen, start_of_last
+
+TEXT = st.text("ab\n", max_size=30)
+
+
+@given(st.lists(TEXT, max_size=5))
+def test_lines_are_the_same_however_the_output_was_cut_up(tmp_path, pieces):
+    path, events = tmp_path / "rank-0.out", []
+    printer = Printer(SimpleNamespace(folder=tmp_path), events.append)
+    for count in range(len(pieces) + 1):
+        path.write_text("".join(pieces[:count]))
+        printer.show_all()
+    printer.show_all(final=True)
+    assert [line for event in events for line in event.text.split("\n")] == "".join(pieces).splitlines()
+
+
+@given(TEXT, st.integers(0, 6))
+def test_a_tail_is_the_last_lines(tmp_path, text, count):
+    (path := tmp_path / "file").write_text(text)
+    assert text[start_of_last(path, count) :].splitlines() == (text.splitlines()[-count:] if count else [])
+
+
+def test_a_progress_bar_shows_its_last_state():
+    assert as_seen(b" 10%\r 50%\r100%\r\nnext\r\n") == "100%\nnext"
