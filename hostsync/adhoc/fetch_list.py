@@ -14,6 +14,7 @@ from hostsync.remote.connection import Connection
 from hostsync.remote.scripts import home_path, quote, script
 
 MAX_LISTING_BYTES = 24_000_000
+_MAX_PATH = 4096
 _ENTRY = re.compile(
     r"([0-9a-f]{1,6})\|([0-9]{1,19})\|(-?[0-9]{1,11})\|[^|.]*(?:\.([0-9]{9}))?[^|]*\|(.*)", re.DOTALL
 )
@@ -116,6 +117,10 @@ def _entries(records: list[str], full_path: bool) -> list[Entry]:
 
 
 def _local_path(name: str) -> str:
+    if len(name) > _MAX_PATH:
+        raise HostError(
+            f"refused a path longer than {_MAX_PATH} characters", "pack that folder with tar first"
+        )
     steps = [step for step in name.split("/") if step not in ("", ".")]
     if ".." in steps or "\0" in name:
         raise HostError(

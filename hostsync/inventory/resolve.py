@@ -10,6 +10,8 @@ from hostsync.inventory.draft import Draft, Variables
 from hostsync.inventory.hostvars import USED, HostMaker
 from hostsync.inventory.model import Inventory
 
+_SLIPS = dict.fromkeys(("sync_dir", "syncdirs", "sync-dirs"), "sync_dirs")
+_SLIPS |= {"ansible_username": "ansible_user", "ansible_pass": "ansible_password"}
 _AS_TYPED = re.compile(r"ansible_\w*pass|expect_(os|kernel|glibc|python|rsync|gpu_driver|ib_firmware)")
 
 
@@ -26,7 +28,7 @@ def resolve(draft: Draft) -> Inventory:
             for host in members[name]:
                 lineages[host].append(name)
 
-    _warn_of_capitals(draft)
+    _warn_of_slips(draft)
     maker = HostMaker(draft)
     # Hosts in the same groups share one copy of what they inherit.
     inherited: dict[tuple[str, ...], tuple[Variables, dict[str, Any]]] = {}
@@ -50,12 +52,12 @@ def _inherit(lineage: tuple[str, ...], draft: Draft) -> Variables:
     return {key: variable for layer in layers for key, variable in layer.items()}
 
 
-def _warn_of_capitals(draft: Draft) -> None:
+def _warn_of_slips(draft: Draft) -> None:
     layers = [layer for group in draft.groups.values() for layer in (group.variables, group.file_variables)]
     for layer in (*layers, *draft.hosts.values()):
         for key in layer:
-            if key not in USED and key.lower() in USED:
-                draft.warn(f"{layer[key].place}: {key} has no effect; write {key.lower()}")
+            if key not in USED and (meant := _SLIPS.get(key.lower(), key.lower())) in USED:
+                draft.warn(f"{layer[key].place}: {key} has no effect; write {meant}")
 
 
 def _used(variables: Variables) -> Variables:

@@ -14,7 +14,8 @@ _MOST_VALUES = 6
 def show(screen: Screen, outcomes: Outcomes) -> None:
     comparisons = outcomes.data["comparisons"]
     if comparisons:
-        rows = [row for comparison in comparisons for row in _rows(comparison, len(outcomes))]
+        answered = sum("facts" in outcome.data for outcome in outcomes.values())
+        rows = [row for comparison in comparisons for row in _rows(comparison, answered)]
         screen.table(("Fact", "Value", "Hosts"), rows)
         screen.line()
 
@@ -22,7 +23,7 @@ def show(screen: Screen, outcomes: Outcomes) -> None:
 def _rows(comparison: Mapping[str, Any], total: int) -> Iterator[tuple[str, str, str]]:
     label, count, others = comparison["label"], comparison["usual_count"], comparison["others"]
     if count:
-        yield label, comparison["usual"], "all" if count == total else f"{count:,} of {total:,}"
+        yield label, comparison["usual"], f"all {total:,}" if count == total else f"{count:,} of {total:,}"
         label = ""
     shown = others if len(others) <= _MOST_VALUES else others[: _MOST_VALUES - 1]
     for other in shown:

@@ -20,7 +20,8 @@ SAMPLES = [
     ),
     '{"_meta": {"hostvars": {"a": {"ansible_user": {"__ansible_unsafe": "u"}, "sync_dirs": ["/a"]}}},'
     ' "all": {"children": ["g"]}, "g": {"hosts": ["a"], "vars": {"ansible_group_priority": 2}}}',
-    "g: &g\n  vars: &v {slots: 1, ansible_password: !vault x}\n  hosts:\n    a: {<<: *v}\nh: {children: {g: *g}}",
+    "g: &g\n  vars: &v {slots: 1, ansible_password: !vault x}\n"
+    "  hosts:\n    a: {<<: *v}\nh: {children: {g: *g}}",
     "a:8\nu@b:2222\n[fd00::1]:22\nn[1-3,5] slots=2 max_slots=4\n",
     "- a\n- b: {user: u}\n- {name: c, port: 22, key: ~/k}\n",
 ]

@@ -16,8 +16,10 @@ def test_a_second_port_for_one_host_is_ignored_as_in_ansible_but_not_silently(lo
     assert "line 3: port 23 is ignored" in inventory.warnings[0]
 
 
-def test_a_login_variable_in_capitals_is_pointed_out(load):
-    assert "line 3: ANSIBLE_USER has no effect" in load("h\n[all:vars]\nANSIBLE_USER=u").warnings[0]
+@pytest.mark.parametrize("key", ["ANSIBLE_USER", "ansible_username"])
+def test_a_misspelt_login_variable_is_pointed_out(load, key):
+    [warning] = load(f"h\n[all:vars]\n{key}=u").warnings
+    assert warning.endswith(f"line 3: {key} has no effect; write ansible_user")
 
 
 def test_a_range_of_addresses_is_paired_with_the_names(hosts):
