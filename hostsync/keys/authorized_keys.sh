@@ -51,8 +51,9 @@ edit_file() (
     file=$1
     shift
     if [ -L "$file" ]; then file=$(readlink -f "$file") || exit 1; fi
-    draft=$file.hostsync-draft
-    rm -f "$draft"
+    # Earlier drafts are those of holders that were given up for dead, which then cannot finish.
+    rm -f "$file".hostsync-draft.*
+    draft=$file.hostsync-draft.${own##*/}
     if [ -e "$file" ]; then
         cp -p "$file" "$draft" && chmod u+w "$draft" && "$@" <"$file" >"$draft" &&
             { [ -n "$(find "$file" -perm -200)" ] || chmod u-w "$draft"; }
@@ -64,35 +65,46 @@ edit_file() (
     exit 1
 )
 
-# with_ssh_lock COMMAND...: mkdir is atomic on NFS too. The holder leaves its name inside, and a name
-# that stays for 10 s is a dead holder's. Removing that one name is a race that only one waiter wins.
+# with_ssh_lock COMMAND...: mkdir is atomic on NFS too. The lock is held by the one name inside it, so
+# anyone may remove it while it is empty. A name that stays for 10 s is a dead holder's.
 with_ssh_lock() (
     umask 077
+    set +f
     lock=$HOME/.ssh/hostsync.lock
     own=$lock/$(uname -n).$$.$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')
     mkdir -p "$HOME/.ssh" || exit 1
-    trap 'if rm "$own" 2>/dev/null; then rmdir "$lock" 2>/dev/null || true; fi' EXIT
+    trap 'rm -f "$own" 2>/dev/null; rmdir "$lock" 2>/dev/null || true' EXIT
     trap 'exit 1' HUP INT TERM PIPE
-    seen='' waited=0 refused=0 takeovers=0
-    until mkdir "$lock" 2>/dev/null && true >"$own" && [ "$(echo "$lock"/*)" = "$own" ]; do
-        rm -f "$own" 2>/dev/null
-        if [ -d "$lock" ]; then refused=0; else refused=$((refused + 1)); fi
-        if [ "$refused" -ge 10 ] || [ "$takeovers" -ge 3 ]; then
-            rmdir "$lock" 2>/dev/null || true
+    refused=0
+    until { mkdir "$lock" && true >"$own"; } 2>/dev/null && is_only "$own" "$lock"/*; do
+        [ ! -e "$own" ] || rm -f "$own"
+        if await_holders "$lock"; then refused=0; else refused=$((refused + 1)); fi
+        [ ! -d "$lock" ] || rmdir "$lock" 2>/dev/null || true
+        if [ "$refused" -ge 50 ]; then
             echo "cannot write in $HOME/.ssh: is the disk full or read-only?" >&2
             exit 1
-        fi
-        for holder in "$lock"/*; do break; done
-        if [ "$holder" != "$seen" ]; then seen=$holder waited=0; fi
-        if [ "$waited" -ge 100 ]; then
-            { [ "$holder" = "$lock/*" ] || rm "$holder"; } 2>/dev/null && { rmdir "$lock" 2>/dev/null || true; }
-            waited=0 takeovers=$((takeovers + 1))
-        elif sleep 0.1 2>/dev/null; then
-            waited=$((waited + 1))
-        else
-            sleep 1
-            waited=$((waited + 10))
         fi
     done
     "$@"
 )
+
+is_only() {
+    [ $# = 2 ] && [ "$1" = "$2" ]
+}
+
+# await_holders LOCK: returns once nobody holds it, and fails if nobody did. It starts no process but sleep.
+await_holders() {
+    hostsync_lock=$1 seen='' waited=0
+    while set -- "$hostsync_lock"/* && [ -e "$1" ]; do
+        if [ "$1" != "$seen" ]; then seen=$1 waited=0; fi
+        if [ "$waited" -ge 50 ]; then
+            rm -f "$1" || exit 1
+        elif sleep 0.2 2>/dev/null; then
+            waited=$((waited + 1))
+        else
+            sleep 1
+            waited=$((waited + 5))
+        fi
+    done
+    [ -n "$seen" ]
+}

@@ -80,10 +80,11 @@ def test_a_dead_holders_lock_is_taken_over(file):
     assert list(file.parent.iterdir()) == [file]
 
 
-def test_a_full_disk_leaves_the_file_whole(make_cluster):
+@pytest.mark.parametrize("inodes", [None, 4, 5])
+def test_a_full_disk_leaves_the_file_whole(make_cluster, inodes):
     host = make_cluster(1)[0]
-    host.small_disk("/data", "8k")
+    host.small_disk("/data", "8k", inodes)
     host.run(f"mkdir /data/.ssh; echo {OLD} >/data/.ssh/authorized_keys; cat /dev/zero >/data/x; true")
     ran = host.run(f"HOME=/data\n{LIBRARY}\nadd_key_line 'ssh-ed25519 AAAAnew'", check=False).expect(1)
     assert "disk full" in ran.err
-    assert host.run("cat /data/.ssh/*").out == OLD + "\n"
+    assert host.run("cd /data/.ssh; ls; cat *").out == f"authorized_keys\n{OLD}\n"
