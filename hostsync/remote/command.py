@@ -8,18 +8,22 @@ only after the mark has come back, a command that shows no mark has not started 
 import contextlib
 import re
 import secrets
+import subprocess
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from hostsync.errors import HostError, HostsyncError, TimedOut, Unreachable
 from hostsync.remote.framing import Frame
+from hostsync.remote.mux import MuxSession
 from hostsync.remote.process import Child, Sink, Stops, end, spawn
 from hostsync.remote.scripts import script
 from hostsync.text import last_line
 
 _READ_AND_RUN = 'IFS= read -r hostsync_line && eval "$(printf %b "$hostsync_line")"'
 BOOTSTRAP = f"exec sh -c '{_READ_AND_RUN}'"
+LOCAL_SHELL = ("sh", str(Path(__file__).with_name("local_shell.sh")))
 _STOP_GRACE = 5
 _NEEDS_ESCAPE = re.compile(rb"[^ -\[\]-~]")
 
@@ -30,12 +34,20 @@ class NotStarted(Unreachable):
 
 @dataclass(frozen=True)
 class Channel:
-    """How to get a shell on one host: `argv` takes a command as its last word."""
+    """How to get a shell on one host: through the socket of its master, or None for the controller."""
 
-    argv: Sequence[str]
+    master: Path | None
     start_timeout: float
     sudo: bool = False
     sudo_secret: str | None = None
+
+    def open(self) -> "subprocess.Popen[bytes] | MuxSession":
+        if self.master is None:
+            return spawn([*LOCAL_SHELL, "host", BOOTSTRAP])
+        try:
+            return MuxSession(self.master, BOOTSTRAP)
+        except OSError as error:
+            raise HostError(f"cannot open a session: {error.strerror}", "lower --forks") from error
 
 
 def _one_line(text: str) -> bytes:
@@ -62,7 +74,7 @@ class Command:
         self._script = script(__package__, *files, hostsync_script=text, hostsync_watched=self._watched)
 
     def run(self, timeout: float | None, stall: float | None, stop: Stops) -> int:
-        child = Child(spawn([*self._channel.argv, BOOTSTRAP]), self._out.add, self._err.add)
+        child = Child(self._channel.open(), self._out.add, self._err.add)
         try:
             child.feed(self._input())
             self._await_start(child, stop)
@@ -141,9 +153,7 @@ class Command:
             if self._watched:
                 Child(child.process, _discard, _discard).pump(timeout=_STOP_GRACE)
             elif self._out.words[0].isdecimal():
-                channel = Channel(
-                    self._channel.argv, _STOP_GRACE, self._channel.sudo, self._channel.sudo_secret
-                )
+                channel = replace(self._channel, start_timeout=_STOP_GRACE)
                 ending = script(__package__, "end_session.sh") + f"hostsync_end_session {self._out.words[0]}"
                 Command(channel, ending, b"", _discard, _discard).run(_STOP_GRACE, None, ())
 

@@ -13,7 +13,7 @@ from hostsync.errors import HostError, TimedOut, Unreachable, UsageError
 from hostsync.events import Detail, Emit
 from hostsync.inventory.model import Host
 from hostsync.remote import transfer
-from hostsync.remote.command import Channel, Command, NotStarted
+from hostsync.remote.command import LOCAL_SHELL, Channel, Command, NotStarted
 from hostsync.remote.completed import KEEP, Capture, Completed
 from hostsync.remote.master import Masters
 from hostsync.remote.process import Sink
@@ -120,12 +120,7 @@ class Connection(fabric.Connection):  # type: ignore[misc]
     def rsh(self) -> list[str]:
         """A remote shell over the shared login. Append any word for the host, and a command."""
         self.open()
-        return self._shell()
-
-    def _shell(self) -> list[str]:
-        if self.target.local:
-            return ["sh", str(Path(__file__).with_name("local_shell.sh"))]
-        return self._master.client(self.cancel)
+        return list(LOCAL_SHELL) if self.target.local else self._master.client(self.cancel)
 
     def execute(
         self,
@@ -160,7 +155,8 @@ class Connection(fabric.Connection):  # type: ignore[misc]
             started = False
             self._open_once()
             out, err = Capture(keep), Capture(keep)
-            channel = Channel([*self._shell(), "host"], self.settings.probe_timeout, sudo, secret)
+            master = None if self.target.local else self._master.socket(self.cancel)
+            channel = Channel(master, self.settings.probe_timeout, sudo, secret)
             command = Command(channel, text, stdin, on_stdout or out.add, on_stderr or err.add)
             try:
                 started = True

@@ -14,6 +14,7 @@ from typing import IO, cast
 from hostsync.errors import Cancelled, HostError, TimedOut
 from hostsync.remote.completed import KEEP, Capture, Completed
 from hostsync.remote.guardian import guarded
+from hostsync.remote.mux import MuxSession
 
 Sink = Callable[[bytes], None]
 Stops = Sequence[threading.Event]
@@ -40,8 +41,11 @@ def spawn(
         raise HostError(f"cannot run {argv[0]} on the controller: {error.strerror}", remedy) from error
 
 
-def end(process: "subprocess.Popen[bytes]", grace: float = 2) -> None:
+def end(process: "subprocess.Popen[bytes] | MuxSession", grace: float = 2) -> None:
     """End a child and its process group, if it still runs."""
+    if isinstance(process, MuxSession):
+        process.hang_up()
+        return
     for number, patience in ((signal.SIGTERM, grace), (signal.SIGKILL, None)):
         if process.poll() is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -53,7 +57,9 @@ def end(process: "subprocess.Popen[bytes]", grace: float = 2) -> None:
 class Child:
     """A child whose output is handed to two sinks while `pump` runs."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", on_stdout: Sink, on_stderr: Sink) -> None:
+    def __init__(
+        self, process: "subprocess.Popen[bytes] | MuxSession", on_stdout: Sink, on_stderr: Sink
+    ) -> None:
         self.process = process
         self._stdin = cast(IO[bytes], process.stdin)
         self._feeding = False
