@@ -35,7 +35,7 @@ def install_keys(fleet: Fleet, options: KeysOptions, emit: Emit) -> Outcomes:
         connection.open()
         if identity is None:
             return Outcome(connection.name, Status.CHANGED, "would add a new key")
-        return _install(fleet, connection, project, identity)
+        return _install(connection, project, identity)
 
     outcomes = fleet.outcomes(work, phase="keys")
     if options.mesh:
@@ -66,13 +66,13 @@ def _offer_to_create_key(fleet: Fleet, options: KeysOptions, emit: Emit) -> None
         raise UsageError(f"there is no key at {places[0]}", _NO_KEY_REMEDY)
 
 
-def _install(fleet: Fleet, connection: Connection, project: str, identity: Identity) -> Outcome:
+def _install(connection: Connection, project: str, identity: Identity) -> Outcome:
     def on_host(code: str) -> Answers:
         return call(connection, project, _FILES, code, blob=identity.key.blob, key_line=identity.key.line)
 
-    name, dry_run = connection.name, fleet.settings.dry_run
+    name, dry_run = connection.name, connection.settings.dry_run
     # As ssh-copy-id does, try first: a key that a certificate or a directory service admits needs no line.
-    if logs_in(fleet, connection, [identity], *KEY_ONLY):
+    if logs_in(connection, [identity], *KEY_ONLY):
         if not dry_run:
             on_host('rely_on_key "$blob"')
         return Outcome(name, Status.OK, "your key logs in")
@@ -83,7 +83,7 @@ def _install(fleet: Fleet, connection: Connection, project: str, identity: Ident
             )
         return Outcome(name, Status.CHANGED, "would add your key")
     answers = on_host('with_ssh_lock install_key "$blob" "$key_line" && inspect_key "$blob"')
-    if logs_in(fleet, connection, [identity], *KEY_ONLY):
+    if logs_in(connection, [identity], *KEY_ONLY):
         return Outcome(name, Status.CHANGED, "added your key" if answers["added"] else "your key logs in now")
     if answers["open"]:
         remedy = f"sshd ignores it while others can write there: chmod go-w {' '.join(answers['open'])}"

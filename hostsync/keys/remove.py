@@ -50,7 +50,7 @@ def remove_keys(fleet: Fleet, force: bool, emit: Emit) -> Outcomes:
     project = fleet.project.known_id()
     if project is None:
         return Outcomes(_nothing_added(name) for name in fleet.names)
-    checked = fleet.each(_checker(fleet, project, force), phase="other ways in")
+    checked = fleet.each(_checker(project, force), phase="other ways in")
     cleared = set(checked.values)
 
     def work(connection: Connection) -> Outcome:
@@ -63,7 +63,7 @@ def remove_keys(fleet: Fleet, force: bool, emit: Emit) -> Outcomes:
     return Outcomes(checked.failures.get(name) or removed[name] for name in fleet.names)
 
 
-def _checker(fleet: Fleet, project: str, force: bool) -> Callable[[Connection], frozenset[str] | None]:
+def _checker(project: str, force: bool) -> Callable[[Connection], frozenset[str] | None]:
     keyring = Keyring()
     homes: dict[frozenset[str], frozenset[str]] = {}
 
@@ -75,7 +75,7 @@ def _checker(fleet: Fleet, project: str, force: bool) -> Callable[[Connection], 
         added = set(map(parse_public_key, answers["added"]))
         if added and not force and not connection.target.local:
             others = [identity for identity in keyring.identities(connection) if identity.key not in added]
-            if not logs_in(fleet, connection, others):
+            if not logs_in(connection, others):
                 raise HostError(
                     "kept your key, since no other way in works",
                     "prove the password with --ask-pass, or use --force",

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 from hostsync.remote.credentials import Credentials, PasswordTrial
-from hostsync.remote.refusals import Refused
+from hostsync.remote.refusals import Denied, Unanswered
 from hostsync.remote.sockets import socket_folder
 
 _PASSWORD = re.compile(r"password", re.IGNORECASE)
@@ -68,13 +68,13 @@ class Askpass:
             return self._own_password()
         answer = self._credentials.ask(prompt, self._cancel)
         if answer is None:
-            raise Refused(f"the login asks {prompt.strip()!r}", "run from a terminal, or use a key")
+            raise Unanswered(f"the login asks {prompt.strip()!r}", "run from a terminal, or use a key")
         self.sent_secret = True
         return answer
 
     def _own_password(self) -> str:
         if self._password is None:
-            raise Refused("no key was accepted, and it asks for a password", "give one with --ask-pass")
+            raise Unanswered("no key was accepted, and it asks for a password", "give one with --ask-pass")
         if self._trial:
             raise self.wrong_password()
         trial = self._credentials.trial("password", self._password)
@@ -87,8 +87,8 @@ class Askpass:
         return self._trial is not None
 
     @staticmethod
-    def wrong_password() -> Refused:
-        return Refused("the password was refused", "check the password and --user")
+    def wrong_password() -> Denied:
+        return Denied("the password was refused", "check the password and --user")
 
     def close(self, accepted: bool | None) -> None:
         if self._trial:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -113,9 +113,9 @@ class Connection(fabric.Connection):  # type: ignore[misc]
         if not self.target.local and not self.target.problem:
             self._master.control("stop")
 
-    def fresh_login(self, *options: str) -> None:
-        """Log in anew, past the shared login, with further `-o` options."""
-        self.retrying(lambda: self._master.fresh_login(options, self.cancel))
+    def fresh_login(self, *options: str, keys: Sequence[Path] | None = None) -> None:
+        """Log in anew, past the shared login, with further `-o` options, and perhaps with only these keys."""
+        self.retrying(lambda: self._master.fresh_login(options, keys, self.cancel))
 
     def rsh(self) -> list[str]:
         """A remote shell over the shared login. Append any word for the host, and a command."""

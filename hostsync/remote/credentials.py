@@ -6,7 +6,7 @@ from typing import Protocol
 
 from hostsync.errors import Cancelled
 from hostsync.remote.process import TICK, run_process
-from hostsync.remote.refusals import Refused
+from hostsync.remote.refusals import Denied
 
 
 class Prompter(Protocol):
@@ -34,7 +34,7 @@ class PasswordTrial:
                 if cancel.is_set():
                     raise Cancelled
             if self._refused_by:
-                raise Refused(
+                raise Denied(
                     f"the {self._what} was not tried, since {self._refused_by} refused it",
                     f"check the {self._what}",
                 )

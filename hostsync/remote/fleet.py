@@ -59,7 +59,9 @@ class Fleet:
         self.prompter = prompter
         self.cancel = threading.Event()
         self._known = {host.name: host for host in (*self.inventory.hosts, *self.hosts)}
-        self._masters = Masters(str(self.project.root), self.settings, Credentials(password, prompter))
+        self._masters = Masters(
+            str(self.project.root), self.settings, Credentials(password, prompter), len(self._known)
+        )
         self._sudo_answers = SudoAnswers()
 
     def __enter__(self) -> Fleet:

@@ -1,5 +1,6 @@
 """One attempt to log in with the system's ssh."""
 
+import fcntl
 import os
 import selectors
 import subprocess
@@ -7,29 +8,37 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, cast
 
 from hostsync.errors import Cancelled, Unreachable
 from hostsync.remote.askpass import Askpass
 from hostsync.remote.guardian import guarded
 from hostsync.remote.process import TICK, end, spawn
-from hostsync.remote.refusals import Refused, explain, no_answer
+from hostsync.remote.refusals import Denied, Unanswered, explain, no_answer
+from hostsync.remote.sockets import socket_folder
 
 
 def log_in(
-    argv: Sequence[str], host: str, askpass: Askpass | None, timeout: float, cancel: threading.Event
+    argv: Sequence[str],
+    host: str,
+    proxied: bool,
+    askpass: Askpass | None,
+    timeout: float,
+    cancel: threading.Event,
 ) -> None:
     """Run ssh until it exits or goes into the background, and raise unless it logged in."""
     accepted = None
     try:
-        _run(argv, host, askpass, timeout, cancel)
+        _run(argv, host, proxied, askpass, timeout, cancel)
         accepted = True
     except Unreachable as error:
         if askpass and askpass.sent_secret:
             error.transient = False  # Repeated attempts lock accounts.
-        if askpass and askpass.sent_password and isinstance(error, Refused):
+        if askpass and askpass.sent_password and isinstance(error, Denied):
             accepted = False
-            raise askpass.wrong_password() from error
+            if not isinstance(error, Unanswered):
+                raise askpass.wrong_password() from error
         raise
     finally:
         if askpass:
@@ -37,11 +46,21 @@ def log_in(
 
 
 def _run(
-    argv: Sequence[str], host: str, askpass: Askpass | None, timeout: float, cancel: threading.Event
+    argv: Sequence[str],
+    host: str,
+    proxied: bool,
+    askpass: Askpass | None,
+    timeout: float,
+    cancel: threading.Event,
 ) -> None:
     env = {**os.environ, **(askpass.environment() if askpass else {"SSH_ASKPASS_REQUIRE": "never"})}
     # A file, because the master and its proxy keep stderr open long after the login.
-    with tempfile.TemporaryFile() as stderr:
+    with tempfile.NamedTemporaryFile("a+b", dir=socket_folder(), suffix=".log") as stderr:
+        if proxied:
+            env["HOSTSYNC_REAL_SHELL"] = env.get("SHELL") or "/bin/sh"
+            env["SHELL"] = str(Path(__file__).with_name("proxy_shell.sh"))
+            env["HOSTSYNC_LOGIN_LOG"] = stderr.name
+            fcntl.fcntl(stderr, fcntl.F_SETFL, os.O_APPEND)
         ssh = spawn(argv, stdin=subprocess.DEVNULL, stderr=stderr.fileno(), env=env)
         with guarded(ssh.pid), cast(IO[bytes], ssh.stdout):
             try:

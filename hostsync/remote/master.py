@@ -2,19 +2,27 @@
 
 import contextlib
 import copy
+import functools
 import hashlib
+import os
 import shlex
+import tempfile
 import threading
 import time
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from hostsync.errors import HostError, Unreachable
+from hostsync.remote import host_keys
+from hostsync.remote.advice import at_bastion, has_locked_key
 from hostsync.remote.askpass import Askpass
+from hostsync.remote.chosen_keys import config_with_keys
 from hostsync.remote.credentials import Credentials
+from hostsync.remote.limits import BASTION_FILES, bastion_logins
 from hostsync.remote.login import log_in
 from hostsync.remote.process import run_process
-from hostsync.remote.refusals import Refused, TooManyKeys
+from hostsync.remote.refusals import Denied, Refused, TooManyKeys, UntrustedKey
 from hostsync.remote.route import Destination, Route, resolve
 from hostsync.remote.settings import Settings
 from hostsync.remote.sockets import exclusively, is_listening, socket_folder
@@ -31,46 +39,45 @@ _ALWAYS: tuple[str, ...] = (
 )
 # Many ssh processes rewriting known_hosts at once lose each other's lines.
 _ALWAYS += ("UpdateHostKeys=no",)
+_WITH_MORE_FILES = ("sh", "-c", f'ulimit -n {BASTION_FILES} 2>/dev/null; exec "$@"', "sh")
 
 
 class Masters:
     """All the logins of one run."""
 
-    def __init__(self, scope: str, settings: Settings, credentials: Credentials) -> None:
+    def __init__(self, scope: str, settings: Settings, credentials: Credentials, hosts: int = 1) -> None:
         self.scope = scope
         self.settings = settings
         self.credentials = credentials
         self.throttles: dict[str, Throttle] = {}
+        self._lanes = bastion_logins(hosts)
         self._masters: dict[tuple[Destination, str], Master] = {}
-        self._known_hosts = threading.Lock()
 
-    def get(
-        self, name: str, destination: Destination, password: str | None = None, jumps: int = 0
-    ) -> "Master":
-        key = (destination, name if jumps == 0 else "")
-        return self._masters.setdefault(key, Master(self, name, destination, password, jumps))
+    def get(self, name: str, destination: Destination, password: str | None = None) -> "Master":
+        return self._masters.setdefault((destination, name), Master(self, name, destination, password))
+
+    def bastion(self, destination: Destination, behind: str, jumps: int) -> "Master":
+        """One login carries only so many hosts, so a large fleet is spread over a few lanes."""
+        lane = zlib.crc32(os.fsencode(behind)) % self._lanes if jumps == 1 else 0
+        master = Master(self, destination.name, destination, None, jumps, lane)
+        return self._masters.setdefault((destination, f"lane {lane}"), master)
 
     def bastions(self) -> list["Master"]:
-        return [master for master in self._masters.values() if master.jumps]
-
-    def forget_host_key(self, name: str, route: Route) -> None:
-        """Drop the recorded key of a host that --trust-new-key names."""
-        if not self.settings.trust_new_key or self.settings.dry_run:
-            return
-        from hostsync.inventory.ranges import expand
-
-        if name in expand(self.settings.trust_new_key):
-            with self._known_hosts:
-                for path in filter(Path.is_file, map(Path, route.known_hosts_files)):
-                    run_process(["ssh-keygen", "-R", route.known_as, "-f", str(path)], timeout=30)
+        return [master for master in list(self._masters.values()) if master.jumps]
 
 
 class Master:
     """`jumps` is 0 for a host, 1 for its bastion, and so on."""
 
     def __init__(
-        self, masters: Masters, name: str, destination: Destination, password: str | None, jumps: int
-    ):
+        self,
+        masters: Masters,
+        name: str,
+        destination: Destination,
+        password: str | None,
+        jumps: int = 0,
+        lane: int = 0,
+    ) -> None:
         self._masters = masters
         self._name = name
         self._destination = destination
@@ -79,7 +86,7 @@ class Master:
         self._route: Route | None = None
         self._socket: Path | None = None
         self._failure: tuple[float, Unreachable] | None = None
-        self._key_renewed = False
+        self._lane = lane
         self._resolving = threading.Lock()
 
     def route(self, cancel: threading.Event) -> Route:
@@ -91,15 +98,13 @@ class Master:
     def socket(self, cancel: threading.Event) -> Path:
         """Named for the whole route: ssh's own %C would confuse one address behind two bastions."""
         if self._socket is None:
-            bastion = self._bastion(cancel)
-            identity = (
-                self._masters.scope,
-                self._name,
-                self.route(cancel),
-                bastion and bastion.socket(cancel),
-            )
+            identity = (self._masters.scope, self._lane, self._whole_route(cancel))
             self._socket = socket_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:20]
         return self._socket
+
+    def _whole_route(self, cancel: threading.Event) -> tuple[object, ...]:
+        bastion = self._bastion(cancel)
+        return (self._name, self.route(cancel), *(bastion._whole_route(cancel) if bastion else ()))
 
     def client(self, cancel: threading.Event) -> list[str]:
         """ssh through the master. It fails, rather than log in afresh, if the master is gone."""
@@ -118,14 +123,24 @@ class Master:
             socket.unlink(missing_ok=True)
             shared = ["-N", "-f", "-S", str(socket), "-o", "ControlMaster=yes"]
             try:
-                self._log_in([*shared, "-o", f"ControlPersist={PERSIST_SECONDS}"], [], cancel)
+                self._log_in(
+                    [*shared, "-o", f"ControlPersist={PERSIST_SECONDS}"], self._destination, [], cancel
+                )
             except Unreachable as error:
                 self._failure = (time.monotonic(), copy.copy(error))
                 raise
 
-    def fresh_login(self, options: Sequence[str], cancel: threading.Event) -> None:
-        flags = [word for option in options for word in ("-o", option)]
-        self._log_in(["-S", "none", *flags], ["exit 0"], cancel)
+    def fresh_login(
+        self, options: Sequence[str], keys: Sequence[Path] | None, cancel: threading.Event
+    ) -> None:
+        flags = ["-S", "none", *_as_flags(options)]
+        if keys is None:
+            self._log_in(flags, self._destination, ["exit 0"], cancel)
+            return
+        with tempfile.NamedTemporaryFile(dir=socket_folder(), suffix=".config") as config:
+            config.write(os.fsencode(config_with_keys(self.route(cancel), keys)))
+            config.flush()
+            self._log_in(flags, Destination(self._destination.name, ("-F", config.name)), ["exit 0"], cancel)
 
     def control(self, request: str) -> None:
         """`exit` ends the master; `stop` lets its present commands finish first."""
@@ -138,44 +153,52 @@ class Master:
         destination = self.route(cancel).bastion(self._masters.settings)
         if destination is None:
             return None
-        bastion = self._masters.get(destination.name, destination, jumps=self.jumps + 1)
+        bastion = self._masters.bastion(destination, self._name, self.jumps + 1)
         if bastion is self or self.jumps >= _MOST_JUMPS:
             raise Refused("its jump hosts form a loop", "exclude the bastion from its own ProxyJump")
         return bastion
 
-    def _log_in(self, flags: list[str], command: list[str], cancel: threading.Event) -> None:
-        route, credentials = self.route(cancel), self._masters.credentials
-        options = [*_ALWAYS, *self._through_bastion(cancel)]
-        if not self._key_renewed:
-            self._key_renewed = True
-            self._masters.forget_host_key(self._name, route)
-        if route.get("stricthostkeychecking") != "true":
-            options.append("StrictHostKeyChecking=accept-new")
-        if route.get("serveraliveinterval") == "0":
-            options += ["ServerAliveInterval=15", "ServerAliveCountMax=4"]
+    def _log_in(
+        self, flags: list[str], destination: Destination, command: list[str], cancel: threading.Event
+    ) -> None:
+        route, settings, credentials = self.route(cancel), self._masters.settings, self._masters.credentials
         prompts = self._password is not None or credentials.can_ask
+        usual = [*_ALWAYS, *self._through_bastion(cancel), *_unless_configured(route)]
         if self._password is not None or not prompts:
-            options.append(f"BatchMode={'no' if prompts else 'yes'}")
+            usual.append(f"BatchMode={'no' if prompts else 'yes'}")
+        ssh = [*_WITH_MORE_FILES, "ssh"] if self.jumps else ["ssh"]
+        opaque_proxy = "" if self._bastion(cancel) else route.get("proxycommand")
+        door = opaque_proxy or f"{route.hostname} {route.port}"
+        throttle = self._masters.throttles.setdefault(door, Throttle())
 
-        def attempt() -> None:
-            argv = ["ssh", "-T", *flags, *(word for option in options for word in ("-o", option))]
-            argv += [*self._destination.flags, "--", self._destination.name, *command]
+        def attempt(options: list[str]) -> None:
+            argv = [*ssh, "-T", *flags, *_as_flags(options + usual), *destination.flags]
             askpass = (
                 Askpass(self._name, self._password, credentials, cancel, self.jumps > 0) if prompts else None
             )
-            log_in(argv, self._name, askpass, self._masters.settings.connect_timeout, cancel)
+            argv += ["--", destination.name, *command]
+            log_in(argv, self._name, route.proxied, askpass, settings.connect_timeout, cancel)
 
-        opaque_proxy = "" if self._bastion(cancel) else route.get("proxycommand")
-        throttle = self._masters.throttles.setdefault(
-            opaque_proxy or f"{route.hostname} {route.port}", Throttle()
-        )
+        def with_ever_fewer_keys(options: list[str]) -> None:
+            """An agent's keys come first, and can use up all the attempts that the server allows."""
+            steps: list[list[str]] = [[]]
+            steps += [["IdentitiesOnly=yes"]] if route.get("identitiesonly") != "yes" else []
+            steps += [["PubkeyAuthentication=no"]] if self._password is not None else []
+            for fewer in steps[:-1]:
+                with contextlib.suppress(TooManyKeys):
+                    return throttle.run(functools.partial(attempt, options + fewer), cancel)
+            return throttle.run(functools.partial(attempt, options + steps[-1]), cancel)
+
         try:
-            throttle.run(attempt, cancel)
-        except TooManyKeys:
-            if self._password is None:
+            with_ever_fewer_keys([])
+        except UntrustedKey:
+            if not host_keys.may_renew(self._name, settings):
                 raise
-            options.append("PubkeyAuthentication=no")
-            throttle.run(attempt, cancel)
+            host_keys.renew(route, with_ever_fewer_keys, settings.dry_run)
+        except Denied as error:
+            if not credentials.can_ask and not isinstance(error, TooManyKeys) and has_locked_key(route):
+                error.remedy = f"a key with a passphrase needs ssh-agent or a terminal; or {error.remedy}"
+            raise
 
     def _through_bastion(self, cancel: threading.Event) -> list[str]:
         bastion = self._bastion(cancel)
@@ -184,6 +207,16 @@ class Master:
         try:
             bastion.open(cancel)
         except Unreachable as error:
-            message = f"bastion {bastion._name}: {error.message}"
-            raise type(error)(message, error.remedy, transient=error.transient) from error
+            raise at_bastion(error, bastion._name, bastion.route(cancel)) from error
         return ["ProxyCommand=" + shlex.join([*bastion.client(cancel), "-W", "[%h]:%p", "bastion"])]
+
+
+def _as_flags(options: Sequence[str]) -> list[str]:
+    return [word for option in options for word in ("-o", option)]
+
+
+def _unless_configured(route: Route) -> list[str]:
+    options = [] if route.get("stricthostkeychecking") == "true" else ["StrictHostKeyChecking=accept-new"]
+    if route.get("serveraliveinterval") == "0":
+        options += ["ServerAliveInterval=15", "ServerAliveCountMax=4"]
+    return options

@@ -10,8 +10,20 @@ class Refused(Unreachable):
     """A refusal that another attempt cannot change, and might make worse."""
 
 
-class TooManyKeys(Refused):
-    """The server hung up before the password's turn came."""
+class Denied(Refused):
+    """The server accepted none of the keys or passwords."""
+
+
+class Unanswered(Denied):
+    """The server asked for something that nobody was there to give."""
+
+
+class TooManyKeys(Denied):
+    """The server hung up before the turn of the right key, or of the password, came."""
+
+
+class UntrustedKey(Refused):
+    """The host's key is not the recorded one, or none is recorded."""
 
 
 class Dropped(Unreachable):
@@ -25,16 +37,16 @@ _NETWORK_REMEDY = "check that the host is up and that its address and port are r
 _KINDS: tuple[tuple[str, type[Unreachable], str, str, bool], ...] = (
     (
         "HOST IDENTIFICATION HAS CHANGED|Host key for .* has changed",
-        Refused,
+        UntrustedKey,
         "its host key has changed",
         "if it was reimaged, run again with --trust-new-key {hosts}",
         False,
     ),
     (
         "Host key verification failed",
-        Refused,
+        UntrustedKey,
         "its host key is not trusted, and your ssh_config is strict",
-        "add the key to known_hosts",
+        "add the key to known_hosts, or run again with --trust-new-key {hosts}",
         False,
     ),
     (
@@ -51,7 +63,7 @@ _KINDS: tuple[tuple[str, type[Unreachable], str, str, bool], ...] = (
         _KEY_REMEDY,
         False,
     ),
-    (r"Permission denied \(", Refused, "the login was refused", _KEY_REMEDY, False),
+    (r"Permission denied \(", Denied, "the login was refused", _KEY_REMEDY, False),
     ("Temporary failure in name resolution", Unreachable, "its name does not resolve", "check DNS", True),
     (
         "Could not resolve hostname|Name or service not known",
@@ -70,7 +82,13 @@ _KINDS: tuple[tuple[str, type[Unreachable], str, str, bool], ...] = (
     ("Connection refused", Unreachable, "connection refused", _NETWORK_REMEDY, True),
     ("No route to host|Network is unreachable", Unreachable, "no route to the host", _NETWORK_REMEDY, True),
     ("timed out", Unreachable, "the connection timed out", _NETWORK_REMEDY, False),
-    ("[Ss]tdio forwarding", Unreachable, "the bastion cannot reach it", _NETWORK_REMEDY, True),
+    (
+        "[Ss]tdio forwarding",
+        Unreachable,
+        "the bastion cannot reach it",
+        "check that the host is up, and that the bastion allows forwarding",
+        True,
+    ),
     (
         "_exchange_identification|MaxStartups|banner exchange",
         Dropped,

@@ -1,5 +1,6 @@
 """Where `ssh NAME` would go, as `ssh -G` tells it."""
 
+import functools
 import getpass
 import os
 import re
@@ -44,6 +45,11 @@ def _spell_out_jumps(flags: Sequence[str]) -> tuple[str, ...]:
     for word in words:
         spelled += ["-o", f"ProxyJump={word[2:] or next(words, '')}"] if word.startswith("-J") else [word]
     return tuple(spelled)
+
+
+def quoted(path: object) -> str:
+    """One word of an ssh_config."""
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 @dataclass(frozen=True)
@@ -135,7 +141,13 @@ def resolve(destination: Destination, settings: Settings, stop: Stops) -> Route:
     if result.exit_code or "hostname" not in options:
         cause = last_line(result.err.strip().partition("\n")[0])
         raise Unreachable(f"ssh refuses its options: {cause}", "fix ssh_config or ansible_ssh_common_args")
-    return Route(options)
+    return Route(dict(_shared(key, *values) for key, values in options.items()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared(key: str, *values: str) -> tuple[str, list[str]]:
+    """Nearly all of a route is the same for every host, and is kept once."""
+    return key, list(values)
 
 
 def local_route() -> Route:

@@ -1,9 +1,14 @@
 """What logging in takes on the controller: agents, and someone to answer prompts."""
 
 import contextlib
+import os
+import pty
+import select
 import subprocess
+import termios
 
 from hostsync.demo.scratch import wait_for
+from tests.rigs.driver import Ran
 
 
 @contextlib.contextmanager
@@ -36,3 +41,28 @@ class Person:
     def confirm(self, question):
         self.asked.append(question)
         return self.agrees
+
+
+def at_terminal(cluster, *arguments, answers):
+    """Run hostsync on a terminal, and for each (prompt, keys) in turn, wait and type. `out` is the screen."""
+    ours, theirs = pty.openpty()
+    process = cluster.start(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env={"COLUMNS": "200"})
+    screen, answered, answers = b"", 0, list(answers)
+    try:
+        while (output := select.select([ours], [], [], 0.05)[0]) or process.poll() is None:
+            screen += os.read(ours, 65536) if output else b""
+            if answers and answers[0][0].encode() in screen[answered:]:
+                answered = len(screen)
+                os.write(ours, answers.pop(0)[1].encode())
+        assert termios.tcgetattr(theirs)[3] & termios.ECHO, "the terminal no longer echoes"
+        assert not answers, screen
+        return Ran(process.returncode, screen.decode(), "")
+    finally:
+        process.kill()
+        os.close(ours)
+        os.close(theirs)
+
+
+def logged(host, words):
+    """How often the host's sshd has said this."""
+    return host.log.read_text().count(words)
