@@ -1,6 +1,7 @@
 """results.json: writing it, and reading it back with every value checked."""
 
 import dataclasses
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,11 +41,14 @@ def run_to_json(run: Run) -> dict[str, Any]:
 def save_results(path: Path, results: Results) -> None:
     """A line for each run, since indenting every figure would triple the size."""
     head = {"version": VERSION, "kind": KIND, **vars(results), "runs": []}
-    runs = (
-        json.dumps({**run_to_json(run), "rows": list(map(row_to_json, run.rows))}) for run in results.runs
-    )
     before, _, after = json.dumps(head, indent=1).partition('\n "runs": []')
-    write_atomically(path, "".join((before, '\n "runs": [\n', ",\n".join(runs), "\n ]", after, "\n")))
+    text = io.BytesIO()
+    text.write(f'{before}\n "runs": ['.encode())
+    for at, run in enumerate(results.runs):
+        record = {**run_to_json(run), "rows": list(map(row_to_json, run.rows))}
+        text.write(f"{',' if at else ''}\n  {json.dumps(record)}".encode())
+    text.write(f"\n ]{after}\n".encode())
+    write_atomically(path, text.getvalue())
 
 
 def load_results(path: Path) -> Results:

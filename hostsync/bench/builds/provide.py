@@ -81,7 +81,7 @@ def _build(runner: Runner, builder: Fleet, project_id: str, item: Pinned, key: s
         _require(store.send(builder, project_id, tree, key))
     builder.emit(Notice(f"Building {source.name} on {host}"))
     builder.emit(PhaseStarted(f"build {source.name}", (host,)))
-    command = script(__package__, "build.sh", build=source.build, key=key, in_container=bool(runner.image))
+    command = script(__package__, "build.sh", build=source.build, key=key)
     finished = runner.execute(Job(command), [host], f"build-{source.name}", building=True)
     builder.emit(HostFinished(host, bool(finished.failure)))
     if finished.failure:

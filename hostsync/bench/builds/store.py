@@ -1,7 +1,7 @@
 """The finished builds that hosts keep, and moving them about."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hostsync.bench.builds.sources import NOT_SOURCE
@@ -31,7 +31,7 @@ def builds_folder(project_id: str) -> str:
 def survey(fleet: Fleet, project_id: str) -> Results[Shelf]:
     def look(connection: Connection) -> Shelf:
         text = script(__package__, "store.sh", project=project_id, action="list")
-        folder, machine, system, *keys = connection.probe(text, sudo=connection.become).out.splitlines()
+        folder, machine, system, *keys = connection.probe(text).out.splitlines()
         return Shelf(folder, machine, system, frozenset(keys))
 
     return fleet.each(look)
@@ -42,9 +42,7 @@ def change(fleet: Fleet, project_id: str, action: str, key: str) -> dict[str, Ou
     text = script(__package__, "store.sh", project=project_id, action=action, key=key)
 
     def work(connection: Connection) -> None:
-        connection.execute(text, sudo=connection.become, timeout=600, idempotent=True).check(
-            "storing a build"
-        )
+        connection.execute(text, timeout=600, idempotent=True).check("storing a build")
 
     return fleet.each(work).failures
 
@@ -52,7 +50,9 @@ def change(fleet: Fleet, project_id: str, action: str, key: str) -> dict[str, Ou
 def send(fleet: Fleet, project_id: str, tree: Path, key: str) -> dict[str, Outcome]:
     """Returns the failures."""
     folder = SyncDir("build", str(tree), f"{builds_folder(project_id)}/{key}", NOT_SOURCE)
-    outcomes = copy_dirs(fleet, [folder], fleet.emit)
+    # Only jobs run under sudo, which Docker often needs. Builds stay the login user's.
+    as_user = fleet.with_settings(sudo=False).with_hosts(replace(host, become=False) for host in fleet.hosts)
+    outcomes = copy_dirs(as_user, [folder], fleet.emit)
     return {name: outcomes[name] for name in outcomes.bad_hosts}
 
 

@@ -84,6 +84,18 @@ def test_a_failed_build_stops_the_run_shows_its_log_and_is_not_cached(
         assert not outcomes.data["runs"]
 
 
+def test_a_build_made_under_sudo_belongs_to_the_login_user(make_cluster, repository, suite, tmp_path):
+    cluster = make_cluster(2)
+    cluster.each(lambda host: host.add_user("ada", sudo="nopasswd"))
+    build = "umask 077; echo 'id -u' >measure; chmod u+x measure"
+    options = BenchOptions(
+        suite=suite, source=(str(repository),), build=(build,), output_dir=str(tmp_path / "out")
+    )
+    with cluster.fleet(user="ada", sudo=True) as fleet:
+        assert [run["score"] for run in bench(fleet, options, ignore).data["runs"]] == [0, 0]
+    assert not any(host.run("find /home/ada/.hostsync/*/builds ! -user ada").out for host in cluster)
+
+
 def test_tags_and_commit_ids_are_checked_out(repository, tmp_path):
     first = git(repository, "rev-parse", "HEAD")
     git(repository, "tag", "-am", "One", "v1")
