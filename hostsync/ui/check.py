@@ -23,7 +23,7 @@ def show(screen: Screen, outcomes: Outcomes) -> None:
 def _rows(comparison: Mapping[str, Any], total: int) -> Iterator[tuple[str, str, str]]:
     label, count, others = comparison["label"], comparison["usual_count"], comparison["others"]
     if count:
-        yield label, comparison["usual"], f"all {total:,}" if count == total else f"{count:,} of {total:,}"
+        yield label, comparison["usual"], _share(count, total)
         label = ""
     shown = others if len(others) <= _MOST_VALUES else others[: _MOST_VALUES - 1]
     for other in shown:
@@ -35,3 +35,9 @@ def _rows(comparison: Mapping[str, Any], total: int) -> Iterator[tuple[str, str,
             f"! {plural(len(rest), 'more value')}: see --json",
             folded(host for other in rest for host in other["hosts"]),
         )
+
+
+def _share(count: int, total: int) -> str:
+    if count < total:
+        return f"{count:,} of {total:,}"
+    return f"all {total:,}" if total > 1 else "all"

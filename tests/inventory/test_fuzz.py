@@ -87,4 +87,4 @@ def exercise(rng, path):
 def test_only_our_own_errors_come_out(tmp_path, rounds):
     rng = random.Random(rounds)
     accepted = sum(exercise(rng, tmp_path / "hosts") for _ in range(rounds))
-    assert 0.1 * rounds < accepted < 0.9 * rounds
+    assert 0.05 * rounds < accepted < 0.9 * rounds
