@@ -93,16 +93,18 @@ def _publish(
     folder, suite = runner.folder, runner.suite
     results = Results(suite.name, folder.created, tuple(runner.runs), faults, shortfalls)
     write_reports(folder.path, results)
-    by_name: dict[str, list[Run]] = defaultdict(list)
+    by_file: dict[str, list[Run]] = defaultdict(list)
     for run in runner.runs:
         if suite.csv_prefix and run.round is None:
-            by_name[run.name].append(run)
+            suffix = "" if run.collective == "all_reduce" else f"_{run.collective}"
+            by_file[f"{suite.csv_prefix}_{file_word(run.name)}{suffix}.csv"].append(run)
     files = []
-    for name, runs in by_name.items():
-        for curves in curves_of(runs):
-            suffix = "" if curves.collective == "all_reduce" else f"_{curves.collective}"
-            files.append(f"{suite.csv_prefix}_{file_word(name)}{suffix}.csv")
-            write_atomically(folder.path / files[-1], bandwidth_csv(curves))
+    for name, runs in by_file.items():
+        # An earlier run's table must not pass for this one's.
+        (folder.path / name).unlink(missing_ok=True)
+        for curves in curves_of(runs)[:1]:
+            write_atomically(folder.path / name, bandwidth_csv(curves))
+            files.append(name)
     return results, files
 
 

@@ -12,7 +12,6 @@ class Curves:
     """`columns` maps a heading to size -> value. A run with no rows has an empty column."""
 
     title: str
-    collective: str
     quantity: str
     columns: dict[str, dict[int, float]]
 
@@ -56,7 +55,7 @@ def _side_by_side(collective: str, quantity: str, runs: list[Run]) -> Curves:
         columns[heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"] = _points(run)
     name = runs[0].name if one_name and runs[0].name not in columns else ""
     algorithm = runs[0].algorithm if one_algorithm and not one_name else ""
-    return Curves(" ".join(filter(None, (name, collective, algorithm))), collective, quantity, columns)
+    return Curves(" ".join(filter(None, (name, collective, algorithm))), quantity, columns)
 
 
 def _points(run: Run) -> dict[int, float]:

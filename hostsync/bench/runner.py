@@ -22,6 +22,7 @@ from hostsync.remote.scripts import script
 # A job in flight holds a thread and a descriptor.
 JOBS_AT_ONCE = 200
 # Every host has just answered and has its image, so one that now keeps a small job waiting has hung.
+# Jobs that start together get more, since they queue for the controller's ssh channels.
 _START_TIMEOUT = 30.0
 _LAUNCHER = -1
 
@@ -51,7 +52,7 @@ class Finished:
             label, _, text = line.partition("] ")
             if not self.labelled:
                 yield 0, line
-            elif label.startswith("[") and label[1:].isdigit():
+            elif label.startswith("[") and label[1:].isdecimal():
                 yield int(label[1:]), text
             else:
                 yield _LAUNCHER, line
@@ -126,7 +127,9 @@ class Runner:
 
     def launch_options(self, job: Job, hosts: int = 1) -> LaunchOptions:
         given = self.suite.options
-        patient = hosts > 2 or job.launcher == "srun"
+        patience = LaunchOptions.start_timeout
+        if hosts <= 2 and job.launcher != "srun":
+            patience = _START_TIMEOUT + min(len(self.fleet.hosts), JOBS_AT_ONCE) / 2
         builds = [builds_folder(self._project_id)] if self._keys and self.image else []
         return LaunchOptions(
             command=self.with_search_path(job.command),
@@ -143,7 +146,7 @@ class Runner:
             privileged=given.privileged,
             container_args=given.container_args or "",
             quiet=True,
-            start_timeout=given.start_timeout or (LaunchOptions.start_timeout if patient else _START_TIMEOUT),
+            start_timeout=given.start_timeout or patience,
         )
 
     def _pass_on(self, event: Event) -> None:

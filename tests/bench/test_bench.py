@@ -71,6 +71,13 @@ def test_one_failed_algorithm_does_not_lose_the_other(run, tmp_path, fault, reas
     assert table(tmp_path / "RCCLBandwidth_node1.csv")[-1][2] == "99.98"
 
 
+def test_a_run_with_no_rows_fails_and_leaves_no_earlier_table(run, tmp_path):
+    (tmp_path / "RCCLBandwidth_node1.csv").write_text("Message Size,Ring\n")
+    outcomes = run(algorithms=("Ring",), extra_args="-z")
+    assert "exited with status 2: all_reduce_perf: invalid option" in outcomes["node1"].message
+    assert not list(tmp_path.glob("RCCL*"))
+
+
 def test_a_hung_run_ends_at_the_timeout(run):
     outcomes = run(settings={"timeout": 1}, algorithms=("Ring",), env={"STAND_IN_FAULT": "hang"})
     assert "timed out after 1 s" in outcomes["node1"].message
