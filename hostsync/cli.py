@@ -1,5 +1,7 @@
 """The `hostsync` command: the same tasks as `invoke`, from any folder."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 
@@ -40,6 +42,7 @@ def _read_config(path: Path) -> dict[str, object]:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Spares a last search through every loaded module.
     program = Hostsync(name="hostsync", binary="hostsync", binary_names=["hostsync"])
     program.namespace = Collection.from_module(tasks)
     program.run(sys.argv)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -42,6 +43,7 @@ class OperationTask(Task[Any]):
         log: str | None,
     ) -> None:
         def body(context: Context, **passed: Any) -> Outcomes:
+            gc.set_threshold(50_000)  # At the usual 700, a sixth of the start goes to looking for garbage.
             from hostsync.tasks.conduct import conduct
 
             return conduct(self, context, passed)
