@@ -16,11 +16,14 @@ from typing import IO, cast
 from hostsync.errors import HostError, HostsyncError
 from hostsync.remote.connection import Connection
 from hostsync.remote.process import end, run_process, spawn
+from hostsync.sync.entries import PARTIAL
 from hostsync.sync.relay.abilities import Abilities
 from hostsync.sync.relay.model import Copy, Need
 
+# With incremental recursion, a host in another state than the batch expects would hang.
+_WHOLE_LIST = "--no-inc-recursive"
 # A file that a broken round cut short is the basis for the next round, or for plain rsync.
-_COMMON_FLAGS = ("--no-inc-recursive", "--partial-dir=.hostsync-partial")
+_KEEP_PARTS = f"--partial-dir={PARTIAL}"
 _QUICK_CHECKSUM = "--checksum-choice=xxh128"
 _NO_SHELL = """sh -c 'shift; exec "$@"' sh"""
 
@@ -35,7 +38,9 @@ class Recipe:
 
 def whole_files(copy: Copy, need: Need, common: Abilities) -> Recipe:
     """The controller pulls from itself into an empty folder, which lets it use a quicker checksum."""
-    flags = (*copy.flags, *_COMMON_FLAGS, _QUICK_CHECKSUM)
+    # Looking for a part of every file costs a tree of small files a tenth of its time.
+    large = need.size > min(2**30, need.files * 2**18)
+    flags = (*copy.flags, _WHOLE_LIST, _QUICK_CHECKSUM, *[_KEEP_PARTS] * large)
 
     def write(pipe: Path, stop: threading.Event) -> None:
         empty = pipe.with_name("empty")
@@ -54,11 +59,13 @@ def deltas(copy: Copy, model: Connection, common: Abilities) -> Recipe:
 
     def write(pipe: Path, stop: threading.Event) -> None:
         copy.rsync(
-            model, [*_COMMON_FLAGS, f"--only-write-batch={pipe}", f"--protocol={common.protocol}"], stop
+            model,
+            [_WHOLE_LIST, _KEEP_PARTS, f"--only-write-batch={pipe}", f"--protocol={common.protocol}"],
+            stop,
         )
 
     # Only a verbose rsync tells of a delta that did not fit.
-    return Recipe(write, (*copy.flags, *_COMMON_FLAGS, "--verbose"))
+    return Recipe(write, (*copy.flags, _WHOLE_LIST, _KEEP_PARTS, "--verbose"))
 
 
 class Batch:
