@@ -1,5 +1,6 @@
 """Teardown's share: nothing of this project's jobs stays on the hosts, whatever the records say."""
 
+from hostsync.errors import UsageError
 from hostsync.events import Emit, Notice
 from hostsync.jobs import hostside
 from hostsync.jobs.ending import fleet_of
@@ -17,14 +18,7 @@ def clean_jobs(fleet: Fleet, emit: Emit) -> Outcomes:
     if project_id is None:
         return Outcomes(Outcome(name, Status.OK) for name in fleet.names)
     found = fleet.each(lambda connection: hostside.find_jobs(connection, project_id))
-    journals, problems = unclean_jobs(fleet)
-    for problem in problems:
-        emit(Notice(f"{problem}; the hosts are cleaned without it", warning=True))
-    here = {place(host) for host in fleet.hosts}
-    within = [one for one in journals if {place(host) for host in fleet_of(one.job, fleet).hosts} <= here]
-    # Stopping a job by its record keeps its output. Asking the hosts, below, finds all the rest.
-    if not dry_run:
-        stop_jobs(fleet, [one for one in within if _answers(one, set(found.values))], emit)
+    elsewhere = _stop_recorded(fleet, set(found.values), emit)
 
     def clean(connection: Connection) -> Outcome:
         if dry_run:
@@ -37,11 +31,27 @@ def clean_jobs(fleet: Fleet, emit: Emit) -> Outcomes:
     cleaned = {**found.failures, **busy.outcomes(clean, phase="Stopping jobs")}
     outcomes = [cleaned.get(name) or Outcome(name, Status.OK) for name in fleet.names]
     notes = [
-        f"Job {one.job.id} has other hosts too: `stop --job {one.job.id}` ends it there."
-        for one in journals
-        if one not in within and not one.job.ended
+        f"Job {number} has other hosts too: `stop --job {number}` ends it there." for number in elsewhere
     ]
     return Outcomes(outcomes, notes=notes)
+
+
+def _stop_recorded(fleet: Fleet, answering: set[str], emit: Emit) -> list[int]:
+    """Stopping a job by its record keeps its output. Returns the running jobs that reach beyond the fleet."""
+    journals, problems = unclean_jobs(fleet)
+    here, within, elsewhere = set(map(place, fleet.hosts)), [], []
+    for journal in journals:
+        if not here.issuperset(map(place, fleet_of(journal.job, fleet).hosts)):
+            elsewhere += [] if journal.job.ended else [journal.job.id]
+        elif _answers(journal, answering) and not fleet.settings.dry_run:
+            within.append(journal)
+    try:
+        stop_jobs(fleet, within, emit)
+    except UsageError as error:
+        problems.append(str(error))
+    for problem in problems:
+        emit(Notice(f"{problem}; the hosts are cleaned without it", warning=True))
+    return elsewhere
 
 
 def _answers(journal: Journal, answering: set[str]) -> bool:

@@ -8,8 +8,8 @@ import json
 import os
 from dataclasses import dataclass, field
 
-from hostsync.errors import HostError, HostsyncError, Unreachable
-from hostsync.jobs.records import Job
+from hostsync.errors import HostError, HostsyncError, Unreachable, UsageError
+from hostsync.jobs.records import VERSION, Job
 from hostsync.state import damaged
 
 
@@ -122,6 +122,11 @@ class Journal:
         node = self.nodes[index]
         numbers = [int(text) for text in words if text.isascii() and text.isdigit()]
         match word, words, numbers:
+            case "version", [_], [version] if version > VERSION:
+                host = self.job.nodes[index].host
+                raise UsageError(
+                    f"job {self.job.id} has format version {version} on {host}", "upgrade hostsync"
+                )
             case "start", [_], [rank] if rank < self.job.size:
                 self.placed[rank] = index
                 node.ranks.append(rank)

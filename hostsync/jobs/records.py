@@ -14,7 +14,7 @@ from typing import Any
 from hostsync.errors import UsageError
 from hostsync.state import Project, damaged, read_record, write_record
 
-# Covers the journal too.
+# Covers the journal and the hosts' `events` files too.
 VERSION = 1
 _KINDS: dict[str, Any] = {"key": str, "project_id": str, "name": str | None, "command": str, "launcher": str}
 _KINDS |= {"container": str | None, "hosts": dict, "timeout": float | int | None}

@@ -48,6 +48,11 @@ def test_a_damaged_journal_is_refused(tmp_path):
         Journal(journal.job)
 
 
+def test_a_newer_format_on_a_host_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="format version 2 on b"):
+        started(tmp_path).add_events(1, 0, b"version 2\n")
+
+
 @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=4).map(" ".join), max_size=6))
 def test_nothing_that_one_host_writes_makes_a_job_succeed(tmp_path, lines):
     journal = started(tmp_path)
