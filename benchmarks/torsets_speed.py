@@ -43,7 +43,7 @@ def write_inputs(folder, count, rails):
             fabric.pull(names[index], turn % rails)
     blocks = fabric.ibnetdiscover()
     parsed = parse_fabric(blocks, "the made-up fabric")
-    nameless = frozenset(link._replace(host="") for link in parsed.links)
+    nameless = tuple(link._replace(host="") for link in parsed.links)
     (folder / "blocks.txt").write_text(blocks)
     (folder / "ports.txt").write_text(write_fabric(parsed))
     (folder / "sharp.txt").write_text(write_fabric(type(parsed)("sharp", nameless, parsed.trunks)))

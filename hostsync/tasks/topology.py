@@ -20,7 +20,7 @@ def torsets(session: Session, options: TorsetsOptions) -> Outcomes:
 
     outcomes = torsets(session.fleet, options, session.emit)
     show(session.screen, outcomes)
-    session.summary = False
+    session.summary = None
     return outcomes
 
 

@@ -20,10 +20,10 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Fabric:
-    """`trunks` are cables between switches; `labels` are what people call the switches."""
+    """`links` are distinct, in no set order. `trunks` join switches; `labels` are what people call them."""
 
     kind: Kind
-    links: frozenset[Link] = frozenset()
+    links: tuple[Link, ...] = ()
     trunks: frozenset[tuple[str, str]] = frozenset()
     labels: Mapping[str, str] = field(default_factory=dict)
     # Whether switches that no trunks join are really apart, or the source just does not say.
@@ -37,7 +37,7 @@ class Fabric:
     def joined(self, other: "Fabric") -> "Fabric":
         return Fabric(
             self.kind,
-            self.links | other.links,
+            tuple(dict.fromkeys(self.links + other.links)),
             self.trunks | other.trunks,
             {**self.labels, **other.labels},
             self.complete and other.complete,

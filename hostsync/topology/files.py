@@ -37,7 +37,7 @@ def replace_files(folder: Path, files: Mapping[str, str], inputs: Iterable[str])
     """Files that this run read from are left as they are, since they may hold more than we write."""
     originals = {os.path.realpath(os.path.expanduser(path)) for path in inputs}
     for name, text in files.items():
-        if os.path.realpath(folder / name) not in originals and not holds(folder / name, text):
+        if os.path.realpath(folder / name) not in originals and not _holds(folder / name, text):
             write_atomically(folder / name, text)
     try:
         for path in list(folder.iterdir()):
@@ -47,7 +47,7 @@ def replace_files(folder: Path, files: Mapping[str, str], inputs: Iterable[str])
         raise UsageError(f"cannot remove the stale {error.filename}: {error.strerror}", "remove it") from None
 
 
-def holds(path: Path, text: str) -> bool:
+def _holds(path: Path, text: str) -> bool:
     data = text.encode(errors="surrogateescape")
     try:
         return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data

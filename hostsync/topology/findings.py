@@ -63,6 +63,10 @@ def placed_findings(host: str, ports: Ports, norm: Norm, labels: Labels) -> Iter
         if 0 < port.gbps < norm.gbps[port.leaf]:
             yield _slow(host, port, norm.gbps[port.leaf], labels[port.leaf])
     yield from _absent(host, ports, lacking[:absent], norm, labels)
+    for device in norm.lost:
+        yield Finding(
+            host, "port-missing", f"{device} is missing from the fabric in this whole torset", device
+        )
 
 
 def _take(lacking: list[str], port: Port, rail: str, norm: Norm) -> str:

@@ -43,8 +43,8 @@ def group_hosts(leaves: Leaves) -> Grouping:
 def _majority_groups(leaves: Leaves) -> list[list[str]]:
     """Join two hosts when they share more than half the links of the one that has more."""
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for host, own in leaves.items():
-        alike[tuple(sorted(own))].append(host)
+    for host in leaves:
+        alike[tuple(sorted(leaves[host]))].append(host)
     # A second port on one leaf is a link of its own.
     links = [{(leaf, n) for leaf, count in Counter(own).items() for n in range(count)} for own in alike]
     frequency = Counter(link for own in links for link in own)
@@ -61,7 +61,7 @@ def _majority_groups(leaves: Leaves) -> list[list[str]]:
                 sets.join(index, other)
         for link in rarest[index]:
             earlier[link].append(index)
-    groups = defaultdict(list)
+    groups: dict[int, list[str]] = defaultdict(list)
     for index, hosts in enumerate(alike.values()):
         groups[sets.find(index)] += hosts
     return list(groups.values())

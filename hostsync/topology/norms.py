@@ -23,6 +23,8 @@ class Norm:
     rails: dict[tuple[str, ...], list[str]]
     devices: dict[str, str]
     gbps: dict[str, float]
+    # Adapters that most of the cluster has and this whole torset lacks, as when a leaf is dead.
+    lost: tuple[str, ...]
 
     def rails_of(self, ports: Ports) -> list[str]:
         return self.rails.get(_naming(ports)) or [""] * len(ports)
@@ -37,7 +39,9 @@ def norms(torsets: Sequence[Sequence[str]], wiring: Wiring) -> list[Norm]:
             if port.gbps and not port.down:
                 rates[port.device].append(port.gbps)
     device_gbps = {device: median_high(own) for device, own in rates.items() if device}
-    return [_norm(hosts, owned, device_gbps) for hosts, owned in zip(members, owners, strict=True)]
+    namings = Counter(_naming(ports) for hosts in members for ports in hosts)
+    adapters = max(namings, key=lambda naming: (namings[naming], len(naming), naming), default=())
+    return [_norm(hosts, owned, device_gbps, adapters) for hosts, owned in zip(members, owners, strict=True)]
 
 
 def _owners(members: Sequence[Sequence[Ports]]) -> list[frozenset[str]]:
@@ -54,7 +58,9 @@ def _owners(members: Sequence[Sequence[Ports]]) -> list[frozenset[str]]:
     return [frozenset(leaves) for leaves in owned]
 
 
-def _norm(hosts: Sequence[Ports], owned: frozenset[str], device_gbps: dict[str, float]) -> Norm:
+def _norm(
+    hosts: Sequence[Ports], owned: frozenset[str], device_gbps: dict[str, float], adapters: tuple[str, ...]
+) -> Norm:
     on_leaf: dict[str, list[Port]] = defaultdict(list)
     hosts_with: Counter[tuple[str, int]] = Counter()
     for ports in hosts:
@@ -82,7 +88,15 @@ def _norm(hosts: Sequence[Ports], owned: frozenset[str], device_gbps: dict[str, 
         _rails([ports for ports in hosts if len(ports) == port_count and all(_naming(ports))]),
         {leaf: _commonest(port.device for port in ports)[0] for leaf, ports in on_leaf.items()},
         {leaf: _usual_gbps(ports, device_gbps) for leaf, ports in on_leaf.items()},
+        _lost(hosts, adapters, port_count),
     )
+
+
+def _lost(hosts: Sequence[Ports], adapters: tuple[str, ...], port_count: int) -> tuple[str, ...]:
+    """Hosts that lack over a quarter of the adapters, or name theirs otherwise, are another model."""
+    present = {port.device for ports in hosts for port in ports}
+    lost = tuple(device for device in adapters if device not in present)
+    return lost if port_count + len(lost) == len(adapters) >= 4 * len(lost) else ()
 
 
 def _rails(hosts: Sequence[Ports]) -> dict[tuple[str, ...], list[str]]:

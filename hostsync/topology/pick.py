@@ -19,13 +19,14 @@ def pick_hosts(names: Iterable[str], count: int, layout: Layout) -> list[str]:
     unhealthy = layout.faulty.union(layout.unplaced)
     healthy = layout.only(name for name in names if name not in unhealthy)
     available = len(healthy.placed) + len(healthy.unplaced)
+    asked = f"asked for {plural(count, 'host')}"
+    if count > len(names):
+        raise UsageError(f"{asked} out of only {len(names):,}", "lower --count")
     if count > available:
-        left_out = [name for name in names if name in unhealthy]
+        faulty = first_few([name for name in names if name in unhealthy])
         raise UsageError(
-            f"asked for {plural(count, 'host')}, but only {available:,} of {len(names):,} are healthy",
-            f"`torsets` found faults on {first_few(left_out)}; mend them and run it again, or lower --count"
-            if left_out
-            else "lower --count",
+            f"{asked}, but only {available:,} of {len(names):,} are healthy",
+            f"`torsets` found faults on {faulty}; mend them and run it again, or lower --count",
         )
     if count >= len(healthy.placed):
         return [*healthy.placed, *healthy.unplaced][:count]

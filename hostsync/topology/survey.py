@@ -1,5 +1,7 @@
 """Choose a source, and turn what it says into torsets and findings."""
 
+import contextlib
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -25,6 +27,19 @@ class Survey:
     notes: tuple[str, ...]
 
 
+@contextlib.contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A large fabric is a million small tuples and no cycles. Scanning them takes a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def survey(fleet: Fleet, options: SourceOptions) -> Survey:
     """With no hosts in the fleet, this covers every host that the source names."""
     evidence = _gather(fleet, options)

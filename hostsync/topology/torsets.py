@@ -1,5 +1,6 @@
 """The `torsets` operation."""
 
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,11 +30,12 @@ def torsets(fleet: Fleet, options: TorsetsOptions, emit: Emit) -> Outcomes:
         return without_fabric(fleet, error).then(Outcomes(data=nothing))
     files = torset_files(found)
     if not fleet.settings.dry_run:
-        replace_files(folder, files, filter(None, (options.topology_file, options.guids_file)))
-        try:
-            save_layout(fleet.project, found.analysis.layout)
-        except UsageError as error:
-            emit(Notice(f"--limit will not know these torsets: {error}", warning=True))
+        with contextlib.ExitStack() as stack:
+            # Two runs at once must not leave a mixture of their files.
+            with contextlib.suppress(UsageError, OSError):
+                stack.enter_context(fleet.project.lock("torsets", wait=True))
+            replace_files(folder, files, filter(None, (options.topology_file, options.guids_file)))
+            _remember(fleet, found, emit)
     count = plural(len(found.analysis.layout.torsets), "hostfile")
     verb = "Would write" if fleet.settings.dry_run else "Wrote"
     return Outcomes(
@@ -42,6 +44,14 @@ def torsets(fleet: Fleet, options: TorsetsOptions, emit: Emit) -> Outcomes:
         notes=[*found.notes, f"{verb} {count}, guids.txt and topology.txt to {folder}"],
         problems=_problems(found, options.strict),
     )
+
+
+def _remember(fleet: Fleet, found: Survey, emit: Emit) -> None:
+    """A read-only project folder does not make the files any less useful."""
+    try:
+        save_layout(fleet.project, found.analysis.layout)
+    except UsageError as error:
+        emit(Notice(f"--limit will not know these torsets: {error}", warning=True))
 
 
 def _outcomes(fleet: Fleet, found: Survey) -> Iterator[Outcome]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from hostsync.errors import UsageError
+from hostsync.inventory.limits import MAX_HOSTS
 from hostsync.inventory.ranges import expand_name, natural_key, split_list
 from hostsync.text import first_few
 from hostsync.topology.fabric import Fabric, Link, Port, Wiring, adapter_and_port
@@ -27,36 +28,55 @@ def ports_by_name(fabric: Fabric) -> Wiring:
 
 def connect(ports: Wiring, fabric: Fabric) -> Wiring:
     """Give each port its leaf, and fill in the device name and rate where only the fabric has them."""
-    links: dict[int, list[Link]] = defaultdict(list)
+    _check_size(ports)
+    links: dict[int, Link] = {}
+    repeated = set()
     for link in fabric.links:
-        if link.leaf:
-            links[link.guid].append(link)
-    claims: dict[int, list[tuple[str, Port]]] = defaultdict(list)
-    for host in sorted(ports, key=natural_key):
-        if len(ports[host]) > MAX_PORTS_PER_HOST:
-            raise UsageError(
-                f"{host} has {len(ports[host]):,} ports, and the limit is {MAX_PORTS_PER_HOST}",
-                "if many hosts have that name in the dump, give --hosts or --guids-file",
-            )
-        for port in ports[host]:
-            claims[port.guid].append((host, port))
+        if link.leaf and link.guid:
+            first = links.setdefault(link.guid, link)
+            if first is not link:
+                links[link.guid] = min(first, link)
+                if (first.leaf, first.leaf_port) != (link.leaf, link.leaf_port):
+                    repeated.add(link.guid)
+    rivals = _rival_claims(ports)
 
     def connected(host: str, port: Port) -> Port:
-        if not port.guid:
+        if port.guid in rivals:
+            name = f"{host} {port.device}".strip()
+            return port._replace(
+                duplicate=next((other for other in rivals[port.guid] if other != name), name)
+            )
+        link = links.get(port.guid)
+        if link is None:
             return port
-        found = links.get(port.guid, ())
-        if len(claims[port.guid]) > 1:
-            other = next(claim for claim in claims[port.guid] if claim != (host, port))
-            return port._replace(duplicate=f"{other[0]} {other[1].device}".strip())
-        if not found:
-            return port
-        link = min(found)
         device = port.device or link.device
-        if len(found) > 1 and len({(each.leaf, each.leaf_port) for each in found}) > 1:
+        if port.guid in repeated:
             return port._replace(device=device, duplicate="another port in the fabric")
         return Port(port.guid, device, port.state, port.gbps or gbps(link.rate), link.leaf)
 
-    return {host: in_device_order(connected(host, port) for port in own) for host, own in ports.items()}
+    return {host: in_device_order([connected(host, port) for port in own]) for host, own in ports.items()}
+
+
+def _rival_claims(ports: Wiring) -> dict[int, list[str]]:
+    """Each GUID that several ports have -> those ports, by host and device."""
+    counts = Counter(port.guid for own in ports.values() for port in own)
+    rivals: dict[int, list[str]] = {guid: [] for guid, count in counts.items() if guid and count > 1}
+    for host in sorted(ports, key=natural_key) if rivals else ():
+        for port in ports[host]:
+            if port.guid in rivals:
+                rivals[port.guid].append(f"{host} {port.device}".strip())
+    return rivals
+
+
+def _check_size(ports: Wiring) -> None:
+    if len(ports) > MAX_HOSTS:
+        raise UsageError(f"the fabric has over {MAX_HOSTS:,} hosts", "check the ranges in the topology file")
+    for host, own in ports.items():
+        if len(own) > MAX_PORTS_PER_HOST:
+            raise UsageError(
+                f"{host} has {len(own):,} ports, and the limit is {MAX_PORTS_PER_HOST}",
+                "if many hosts have that name in the dump, give --hosts or --guids-file",
+            )
 
 
 def chosen_devices(wiring: Wiring, patterns: Sequence[str]) -> Wiring:
@@ -102,6 +122,8 @@ def spare_devices(wiring: Wiring) -> list[str]:
 
 def without_spares(wiring: Wiring, spare: Sequence[str]) -> Wiring:
     """A host with no link at all keeps its ports, so that the findings can say why."""
+    if not spare:
+        return wiring
     unused = set(spare)
     return {
         host: tuple(port for port in ports if port.leaf or port.device not in unused) or ports

@@ -2,27 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from hostsync.outcome import Outcomes
 from hostsync.text import plural, printable
 from hostsync.ui.names import folded
 from hostsync.ui.screen import Screen
+from hostsync.ui.summary import show_hosts
 
 UNPLACED = "unplaced"
 _MOST_FAULTS_PER_TORSET = 6
 _MOST_CHARACTERS = 400
+_LONGEST_WORD = 46
 
 Faults = Mapping[str, Mapping[str, list[str]]]
 
 
 def show(screen: Screen, outcomes: Outcomes) -> None:
     data = outcomes.data
-    if "source" not in data or screen.as_json:
-        return
-    faults = _faults(data)
+    if "source" in data and not screen.as_json:
+        _show_torsets(screen, data)
+    # The findings have just said why a host is unplaced.
+    bad = (outcomes[name] for name in outcomes.bad_hosts)
+    show_hosts(screen, (replace(o, message="in no torset") if "torset" in o.data else o for o in bad))
+
+
+def _show_torsets(screen: Screen, data: Mapping[str, Any]) -> None:
     if screen.terminal:
-        _show_tree(screen, data, faults)
+        _show_tree(screen, data, _faults(data))
     else:
         for name, hosts in _groups(data).items():
             screen.line(f"{name}: {folded(hosts)}")
@@ -81,4 +89,6 @@ def _show_tree(screen: Screen, data: Mapping[str, Any], faults: Faults) -> None:
 
 
 def _short(names: Iterable[str], limit: int = _MOST_CHARACTERS) -> str:
-    return folded(names, limit).replace("],", "], ")
+    """A long list gets spaces, so that it wraps between names and not inside a number."""
+    text = folded(names, limit)
+    return text.replace(",", ", ") if len(text) > _LONGEST_WORD else text

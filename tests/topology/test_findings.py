@@ -27,6 +27,20 @@ def test_a_port_that_a_dump_lacks_is_named_after_its_peers():
     ]
 
 
+def test_a_dead_leaf_shows_as_the_same_port_missing_from_a_whole_torset():
+    fabric = made_up()
+    for host in RACKS[0]:
+        fabric.pull(host, 2)
+    assert found(fabric) == [(host, "port-missing", "mlx5_2", "", "") for host in RACKS[0]]
+
+
+def test_a_torset_of_smaller_hosts_is_no_fault():
+    fabric = made_up()
+    for host in RACKS[0]:
+        del fabric.cables[host][2:]
+    assert found(fabric) == []
+
+
 def test_two_cables_swapped_within_a_host_are_both_miscabled():
     fabric = made_up()
     fabric.move("gpu1", 0, 0, to_rail=1)

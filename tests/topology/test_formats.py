@@ -46,6 +46,11 @@ def test_a_guid_is_the_same_port_however_it_is_spelt(line):
     assert parse_guids(f"{line}\nn1: 0x2c90300029557\n", "") == {"n1": (Port(0x2C90300029557),)}
 
 
+def test_colour_codes_and_pasted_spaces_change_nothing():
+    pasted = SAMPLES["ports"].replace("CA", "\x1b[01;31mCA\x1b[m").replace(" ", "\xa0")
+    assert analysed(pasted) == analysed(SAMPLES["ports"])
+
+
 def test_slurm_files_may_use_any_case_quotes_comments_and_continuations():
     text = 'switchname=s1 \\\n  nodes="a[1-2]" LinkSpeed=100 # rack one\nSwitchName = s2 Nodes = b, c\n'
     assert groups(analysed(text)) == [["a1", "a2"], ["b", "c"]]
@@ -97,6 +102,8 @@ def test_the_second_port_of_an_adapter_has_its_number():
         (BLOCKS + '[1](2c9) "S-', r"line \d+: cannot read"),
         ("CA 1 1 0xa 4x EDR - SW 2 7 0xb ( 'a mlx", "line 1: cannot read"),
         ("SwitchName=a Nodes=b\nSwitchName=c Ndoes=d\n", "line 2: cannot read"),
+        ("SwitchName=a\n", "line 1: cannot read"),
+        ("CA 1 1 0xa 4x EDR \u2013 SW 2 7 0xb ( 'a mlx5_0' \u2013 'leaf' )", "line 1: cannot read"),
         ("SwitchName=a Nodes=b Nodes=c\n", "line 1: cannot read"),
         ("SwitchName=a Nodes=n[1-999999999]\n", "line 1: .* more than"),
         ("SwitchName=a Nodes=-oProxyCommand\n", "neither a GUID nor a host name"),

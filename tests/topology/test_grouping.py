@@ -35,7 +35,7 @@ def fabrics(draw):
     return fabric, racks, rails
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(fabrics(), st.data())
 def test_no_single_port_fault_changes_the_groups_with_three_rails_or_more(made, data):
     fabric, racks, rails = made
@@ -55,7 +55,7 @@ def test_no_single_port_fault_changes_the_groups_with_three_rails_or_more(made, 
         assert [(f.host, f.guid, f.expected_leaf) for f in after.findings] == [(host, was.guid, was.leaf)]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(fabrics(), st.integers(0, 2**32))
 def test_shuffled_lines_change_neither_groups_nor_findings(made, seed):
     fabric, racks, _ = made

@@ -57,7 +57,7 @@ def test_the_gb200_dump_has_a_torset_per_rack_and_one_swapped_pair_of_cables(rea
     racks = [{host.rpartition("-")[0] for host in hosts if "-dgx-" in host} for hosts in groups(analysis)]
     assert (len(racks), {len(rack) for rack in racks}, len(set().union(*racks))) == (8, {1}, 8)
     assert analysis.layout.unplaced == ()
-    assert [fault for fault in faults(analysis) if "-dgx-" in fault[0]] == [
+    assert [fault for fault in faults(analysis) if fault[1] != "port-missing"] == [
         ("b08-p1-dgx-08-c01", "miscabled", "HCA-5", "B09-P1-IBLEAF-04-08", "B09-P1-IBLEAF-03-08"),
         ("b08-p1-dgx-08-c01", "miscabled", "HCA-6", "B09-P1-IBLEAF-03-08", "B09-P1-IBLEAF-04-08"),
     ]

@@ -16,7 +16,9 @@ _SPACE = re.compile(r"\s*")
 
 def parse_aws(text: str, source: str) -> Fabric:
     """Links carry instance ids in place of host names."""
-    links, trunks, last_page = set(), set(), False
+    links: set[Link] = set()
+    trunks: set[tuple[str, str]] = set()
+    last_page = False
     for page in _documents(text, source):
         instances = page.get("Instances") if isinstance(page, dict) else page
         if not isinstance(instances, list):
@@ -31,7 +33,7 @@ def parse_aws(text: str, source: str) -> Fabric:
                 links.add(Link(nodes[-1], host=str(name)))
                 trunks.update(pairwise(nodes))
     partial = f"{source} ends with a NextToken, so it lacks some instances; add the other pages with cat"
-    return Fabric("aws", frozenset(links), frozenset(trunks), caveats=() if last_page else (partial,))
+    return Fabric("aws", tuple(links), frozenset(trunks), caveats=() if last_page else (partial,))
 
 
 def _is_id(word: Any) -> bool:

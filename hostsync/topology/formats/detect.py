@@ -6,8 +6,9 @@ from hostsync.errors import UsageError
 from hostsync.topology.fabric import Fabric
 from hostsync.topology.formats import ibnetdiscover, nvlink, switches
 from hostsync.topology.formats.aws import parse_aws
+from hostsync.topology.formats.lines import as_printed
 
-MAX_BYTES = 128_000_000
+MAX_BYTES = 64_000_000
 
 _KNOWN = (
     "give the output of ibnetdiscover, sharp_cmd or aws ec2 describe-instance-topology, "
@@ -16,6 +17,7 @@ _KNOWN = (
 
 
 def parse_fabric(text: str, source: str) -> Fabric:
+    text = as_printed(text, source)
     if ibnetdiscover.SIGNATURE.search(text):
         fabric = ibnetdiscover.parse_ibnetdiscover(text, source)
     elif switches.SIGNATURE.search(text):

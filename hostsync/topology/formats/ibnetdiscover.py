@@ -1,10 +1,11 @@
 """The output of `ibnetdiscover`, in its block form and its `-p` form."""
 
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hostsync.inventory.ranges import natural_key
 from hostsync.topology.fabric import Fabric, Link, adapter_and_port, device_name, guid_text
 from hostsync.topology.formats.lines import bad_line, numbered
 from hostsync.topology.names import is_host_name
@@ -48,7 +49,9 @@ class _Dump:
 def parse_ibnetdiscover(text: str, source: str) -> Fabric:
     """Several dumps, one per subnet, may be joined with cat."""
     dump = _Dump()
-    for number, line in numbered(text):
+    for number, line in numbered(text, source):
+        if line[0] not in "[SCR":
+            continue
         if line[0] == "[":
             understood = _read_port(dump, line) or not line[1:2].isdigit()
         elif line.startswith(("Switch", "Ca", "Rt")):
@@ -62,6 +65,7 @@ def parse_ibnetdiscover(text: str, source: str) -> Fabric:
     return _fabric(dump)
 
 
+@functools.lru_cache(maxsize=64)
 def gbps(rate: str) -> float:
     """200 for `4xHDR`; 0 if unknown."""
     lanes, _, speed = rate.partition("x")
@@ -121,7 +125,7 @@ def _read_cable(dump: _Dump, line: str) -> bool:
         if kind == "CA":
             dump.adapters[int(guid, 16)] = (rest.strip("' "), port)
             dump.cables[int(guid, 16), 0, 0] = ""
-        return not rest.startswith("-")
+        return not rest.startswith("-") and "' - '" not in rest and not rest.endswith(" )")
     near_name, separator, far_name = rest.removesuffix(")").strip().partition("' - '")
     ends = [(kind, int(guid, 16), port, near_name), (far_kind, int(far_guid, 16), far_port, far_name)]
     for end_kind, end_guid, end_port, name in ends:
@@ -159,7 +163,7 @@ def _fabric(dump: _Dump) -> Fabric:
         dump.cables[node, 0, 0] = ""
     names = {switch: guid_text(switch) if switch else "" for switch in {cable[1] for cable in dump.cables}}
     trunks = {(guid_text(min(ends)), guid_text(max(ends))) for ends in dump.trunks if dump.in_order}
-    links = frozenset(_links(dump, names))
+    links = tuple(_links(dump, names))
     reordered = "the dump's lines are out of order, so the switches above the leaves are unknown"
     return Fabric(
         "ibnetdiscover",
@@ -185,18 +189,17 @@ def _links(dump: _Dump, names: dict[int, str]) -> Iterator[Link]:
 
 def write_ibnetdiscover(fabric: Fabric) -> str:
     """The `-p` form, sorted. LIDs, which change at every restart, and trunk port numbers are zero."""
-
-    def label(switch: str) -> str:
-        return " ".join(fabric.labels.get(switch, "").replace("'", " ").split())
-
+    labels: dict[str, str] = defaultdict(str)
+    labels.update(
+        {switch: " ".join(text.replace("'", " ").split()) for switch, text in fabric.labels.items()}
+    )
     lines = []
-    order = {host: natural_key(host) for host in {link.host for link in fabric.links}}
-    for link in sorted(fabric.links, key=lambda link: (order[link.host], link.device, link)):
-        adapter, port = adapter_and_port(link.device)
-        name = f"{link.host} {adapter}".strip()
-        near = f"CA 0 {port} {guid_text(link.guid)} {link.rate.replace('x', 'x ') or '? ?'}"
-        far = f"- SW 0 {link.leaf_port} {link.leaf} ( '{name}' - '{label(link.leaf)}' )"
-        lines.append(f"{near} {far}\n" if link.leaf else f"{near} '{name}'\n")
-    for one, other in sorted(fabric.trunks):
-        lines.append(f"SW 0 0 {one} ? ? - SW 0 0 {other} ( '{label(one)}' - '{label(other)}' )\n")
-    return "".join(lines)
+    for leaf, guid, host, device, rate, leaf_port in fabric.links:
+        adapter, port = adapter_and_port(device)
+        name = f"{host} {adapter}" if adapter else host
+        near = f"CA 0 {port} {guid_text(guid)} {rate.replace('x', 'x ') or '? ?'}"
+        far = f"- SW 0 {leaf_port} {leaf} ( '{name}' - '{labels[leaf]}' )" if leaf else f"'{name}'"
+        lines.append(f"{near} {far}\n")
+    for one, other in fabric.trunks:
+        lines.append(f"SW 0 0 {one} ? ? - SW 0 0 {other} ( '{labels[one]}' - '{labels[other]}' )\n")
+    return "".join(sorted(lines))

@@ -1,11 +1,24 @@
 """What the line-based parsers share."""
 
+import re
 from collections.abc import Iterator
 
 from hostsync.errors import UsageError
 
+MAX_LINES = 2_000_000
+MAX_LINE_LENGTH = 1_000_000
 
-def numbered(text: str) -> Iterator[tuple[int, str]]:
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
+
+
+def as_printed(text: str, source: str) -> str:
+    """Undo what a coloured terminal log or a web page does to a tool's output."""
+    if text.count("\n") > MAX_LINES:
+        raise UsageError(f"{source} has over {MAX_LINES:,} lines", "check that it is the right file")
+    return _COLOUR.sub("", text).replace("\xa0", " ")
+
+
+def numbered(text: str, source: str) -> Iterator[tuple[int, str]]:
     """Stripped lines that are not blank, without ever holding them all."""
     start = number = 0
     while start < len(text):
@@ -13,6 +26,8 @@ def numbered(text: str) -> Iterator[tuple[int, str]]:
         end = len(text) if end < 0 else end
         for line in text[start:end].split("\n"):
             number += 1
+            if len(line) > MAX_LINE_LENGTH:
+                raise bad_line(source, number, line, f"a line may have {MAX_LINE_LENGTH:,} characters")
             if stripped := line.strip():
                 yield number, stripped
         start = end + 1

@@ -25,7 +25,7 @@ def parse_nvidia_smi(text: str) -> tuple[str, ...]:
 
 def parse_domain_list(text: str, source: str) -> Fabric:
     members = []
-    for number, line in numbered(text):
+    for number, line in numbered(text, source):
         if entry := line.partition("#")[0]:
             host, _, value = (part.strip() for part in entry.partition(":"))
             if not is_host_name(host) or not (_DOMAIN.fullmatch(value) or "N/A" in value):
@@ -36,7 +36,7 @@ def parse_domain_list(text: str, source: str) -> Fabric:
 
 def blocks(members: Iterable[tuple[str, str]]) -> Fabric:
     """A fabric of (host, group) pairs with nothing known above the groups. An empty group is none."""
-    return Fabric("blocks", frozenset(Link(group, host=host) for host, group in members))
+    return Fabric("blocks", tuple({Link(group, host=host) for host, group in members}))
 
 
 def _domain(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from hostsync.errors import UsageError
 from hostsync.inventory.ranges import natural_key
 from hostsync.topology.fabric import Port, Wiring, device_name, guid_text
-from hostsync.topology.formats.lines import bad_line, numbered
+from hostsync.topology.formats.lines import as_printed, bad_line, numbered
 from hostsync.topology.names import is_host_name
 
 _GUID = re.compile(r"0[xX][0-9a-fA-F]{1,16}|[0-9a-fA-F]{12,16}|(?:[0-9a-fA-F]{4}:){3}[0-9a-fA-F]{4}")
@@ -37,7 +37,7 @@ def parse_guids(text: str, source: str) -> Wiring:
 def host_lines(text: str, source: str, expected: str) -> list[tuple[int, str, str]]:
     """(line number, host, the rest) for each `host: ...` or `host ...` line."""
     entries = []
-    for number, line in numbered(text):
+    for number, line in numbered(as_printed(text, source), source):
         if words := line.partition("#")[0].split(None, 1):
             first, rest = words[0], "".join(words[1:])
             if not rest and not first.endswith(":"):

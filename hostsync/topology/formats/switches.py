@@ -11,10 +11,10 @@ from hostsync.topology.formats.lines import bad_line, numbered
 from hostsync.topology.names import is_host_name
 
 SIGNATURE = re.compile(r"^[ \t]*(?:SwitchName|BlockName)[ \t]*=", re.MULTILINE | re.IGNORECASE)
-MAX_MEMBERS = 1_000_000
+MAX_MEMBERS = 250_000
 
 _GUID = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
-_SETTING = re.compile(r"""(\w+) ?= ?(?!\w+=)(?:"([^"]*)"|((?:[^\s,]|, ?(?!\w+ ?=))*)),?(?: |$)""")
+_SETTING = re.compile(r"""(\w+) ?= ?(?!\w+=)(?:"([^"]*)"|([^\s,]*(?:, ?(?!\w+ ?=)[^\s,]*)*)),?(?: |$)""")
 _KEYS = {"switchname", "blockname", "nodes", "switches", "linkspeed", "blocksizes"}
 _EXPECTED = "expected SwitchName=NAME with Nodes= or Switches=, or BlockName=NAME Nodes="
 
@@ -23,10 +23,11 @@ def parse_switches(text: str, source: str) -> Fabric:
     links: set[Link] = set()
     trunks: set[tuple[str, str]] = set()
     blocks, members = False, 0
-    for number, line in _statements(text):
+    for number, line in _statements(text, source):
         settings = _settings(line)
         name = settings.get("switchname") or settings.get("blockname")
-        if not name or not settings.keys() <= _KEYS:
+        childless = "switchname" in settings and not settings.keys() & {"nodes", "switches"}
+        if not name or childless or not settings.keys() <= _KEYS:
             if settings.keys() == {"blocksizes"}:
                 continue
             if line.lower().startswith("include "):
@@ -46,13 +47,13 @@ def parse_switches(text: str, source: str) -> Fabric:
         name = min(link.host for link in links if link.host)
         raise UsageError(f"{source} mixes GUIDs with names such as {name!r}", "list only one or the other")
     kind: Kind = "sharp" if any(link.guid for link in links) else "blocks" if blocks else "slurm"
-    return Fabric(kind, frozenset(links), frozenset(trunks), complete=kind == "slurm")
+    return Fabric(kind, tuple(links), frozenset(trunks), complete=kind == "slurm")
 
 
-def _statements(text: str) -> Iterator[tuple[int, str]]:
+def _statements(text: str, source: str) -> Iterator[tuple[int, str]]:
     """Lines without comments, with backslash continuations joined."""
     first, pieces = 0, []
-    for number, line in numbered(text):
+    for number, line in numbered(text, source):
         line = line.partition("#")[0].strip()
         first = first or number
         pieces.append(line.removesuffix("\\"))

@@ -11,6 +11,7 @@ from hostsync.textfile import read_text
 from hostsync.topology.hccl.rules import Broken, broken_rules
 
 SHOWN_PER_RULE = 5
+MAX_ITEMS = 200_000
 
 
 def validate(path: str) -> Outcomes:
@@ -23,6 +24,8 @@ def validate(path: str) -> Outcomes:
         return dict(pairs)
 
     text = read_text(path, what="rank table")
+    if text.count("{") > MAX_ITEMS or text.count(",") > 5 * MAX_ITEMS:
+        raise UsageError(f"{path} has over {MAX_ITEMS:,} entries", "check that it is the right file")
     remedy = "a rank table is plain JSON, with no comments or trailing commas"
     try:
         table = json.loads(text, object_pairs_hook=noting_repeats)

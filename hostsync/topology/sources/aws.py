@@ -44,6 +44,6 @@ def aws_evidence(fleet: Fleet, options: SourceOptions, fabric: Fabric, path: str
             "set their instance_id variable, or give --guids-file with 'host: instance-id' lines",
         )
     names = {instance: host for host, instance in ids.items()}
-    links = frozenset(link._replace(host=names.get(link.host, link.host)) for link in fabric.links)
+    links = tuple(link._replace(host=names.get(link.host, link.host)) for link in fabric.links)
     named = under_inventory_names(ports, fleet.inventory.hosts, path) if ports else ports
     return Evidence(path, replace(fabric, links=links), named, failures)

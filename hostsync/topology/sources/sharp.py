@@ -67,4 +67,4 @@ def _set_apart(found: Fabric, known: Fabric, device: str) -> Fabric:
     seen = {link.guid for link in known.links}
     links = (link._replace(leaf=f"{prefix}.{link.leaf}") for link in found.links if link.guid not in seen)
     trunks = ((f"{prefix}.{one}", f"{prefix}.{other}") for one, other in found.trunks)
-    return replace(found, links=frozenset(links), trunks=frozenset(trunks))
+    return replace(found, links=tuple(links), trunks=frozenset(trunks))
