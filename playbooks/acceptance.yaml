@@ -42,3 +42,4 @@
             log: "{{ measured.output_dir }}"
             min_busbw: "{{ min_busbw | default(omit) }}"
             output_dir: "{{ results }}/report"
+          when: not ansible_check_mode # a dry run leaves nothing to report on

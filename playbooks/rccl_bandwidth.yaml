@@ -6,6 +6,7 @@
 # RCCLBandwidth_<machine>.csv for each host. `scope=cluster` measures across hosts.
 - name: RCCL bandwidth
   hosts: all
+  gather_facts: false # the check step gives them
   vars:
     gpus: 8
     min_size: 8

@@ -5,6 +5,7 @@
 # A second run changes nothing. Add --dry-run to see the plan first.
 - name: Set up
   hosts: all
+  gather_facts: false # the check step gives them
   vars:
     mesh: false # --extra-vars mesh=true lets the hosts log in to each other
     checksum: false # true compares contents, not only sizes and times

@@ -37,7 +37,8 @@ def test_every_task_that_works_on_hosts_is_an_operation_with_the_same_options():
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_each_operation_leads_to_a_function_of_its_options(name):
     _, options, _ = inspect.signature(OPERATIONS[name].function).parameters.values()
-    assert options.annotation in (OPERATIONS[name].options, OPERATIONS[name].options.__name__)
+    accepted = getattr(options.annotation, "__name__", options.annotation)
+    assert accepted in [kind.__name__ for kind in OPERATIONS[name].options.__mro__]
 
 
 EXPECTED = ["node2 ok Linux\n", "refused: fetch needs --src", "2 homes; 0 failures"]

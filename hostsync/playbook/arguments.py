@@ -36,6 +36,8 @@ def convert(spec: OptionSpec, value: Any, where: Where) -> Any:
         return OMIT
     if spec.name == "mode" and isinstance(value, int):
         value = f"{value:04o}"  # YAML has read a variable's 0644 as the number 420.
+    if spec.name.endswith("percentage") and isinstance(value, str):
+        value = value.removesuffix("%")
     try:
         return spec.convert(value)
     except UsageError as error:

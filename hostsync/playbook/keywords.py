@@ -27,7 +27,7 @@ _INHERITED -= {"retries", "delay"}
 
 ON_PLAY = _INHERITED - {"delegate_to"} | {
     *("hosts", "pre_tasks", "tasks", "post_tasks", "handlers", "vars_files"),
-    *("serial", "max_fail_percentage", "gather_facts", "connection"),
+    *("serial", "max_fail_percentage", "gather_facts", "connection", "strategy"),
 }
 ON_BLOCK = _INHERITED | {"when", "block", "rescue", "always"}
 ON_IMPORT = {"name", "vars", "tags", "when"}

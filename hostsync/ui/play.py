@@ -19,6 +19,7 @@ _VIEWS = {
     "jobs": "jobs.show_jobs",
 }
 _VIEWS |= dict.fromkeys(("bench", "diagnose", "report"), "bench.show")
+_LINES_OF_FAILURE = 15
 _WIDEST_NAMES = 28
 _ONLY_IF_ANY = ("rescued", "ignored")
 
@@ -43,6 +44,16 @@ def _show_step(screen: Screen, step: StepFinished) -> None:
         _show_every_message(screen, step.outcomes)
     else:
         summary.show_hosts(screen, map(_with_ignoring, step.outcomes))
+        _show_first_failure(screen, step.outcomes)
+
+
+def _show_first_failure(screen: Screen, outcomes: Iterable[Outcome]) -> None:
+    """A failed command's message holds only its last line, and the cause is often further up."""
+    for outcome in outcomes:
+        lines = (outcome.data.get("stderr") or outcome.data.get("stdout", "")).splitlines()
+        if len(lines) > 1 and not outcome.data.get("ignored"):
+            screen.labelled(outcome.host, "\n".join(lines[-_LINES_OF_FAILURE:]))
+            return
 
 
 def _with_ignoring(outcome: Outcome) -> Outcome:

@@ -114,6 +114,7 @@ def test_deep_blocks_and_deep_templates_are_refused(desk):
     [
         (["n=010 who='a b, c'"], '["010", "a b, c"]'),
         (['{"n": 10, "who": ["a"]}'], '[10, ["a"]]'),
+        (['{"n": [1e-4, 2E2, "1e3"], "who": "\\ud83d\\ude80"}'], '[[0.0001, 200.0, "1e3"], "🚀"]'),
         (["@vars.yaml", "who=later"], '[7, "later"]'),
         (["n=1", "who={{ n }}+{{ inventory_hostname }}"], '["1", "1+a"]'),
     ],

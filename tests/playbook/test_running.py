@@ -24,7 +24,7 @@ def test_when_all_hosts_of_a_batch_fail_no_further_batch_starts(desk):
     assert played.outcomes.problems == ("the playbook was stopped: all hosts of a batch failed",)
 
 
-@pytest.mark.parametrize("limit", ["max_fail_percentage: 0", "any_errors_fatal: true"])
+@pytest.mark.parametrize("limit", ["max_fail_percentage: 49%", "any_errors_fatal: true"])
 def test_always_runs_on_every_host_when_the_playbook_is_stopped(desk, limit):
     played = desk.play(f"""
         - hosts: pair

@@ -30,7 +30,7 @@ def hosts(make_loopback, tmp_path):
 
 
 def test_setup_and_teardown_change_hosts_once_and_a_dry_run_never(hosts):
-    play(hosts, "setup.yaml", "--dry-run").expect(0)
+    play(hosts, "train.yaml", "--dry-run").expect(0)
     assert not hosts[0].path("~/examples").exists()
     assert play(hosts, "setup.yaml").expect(0).statuses == dict.fromkeys(hosts.names, "changed")
     assert play(hosts, "setup.yaml").expect(0).statuses == dict.fromkeys(hosts.names, "ok")

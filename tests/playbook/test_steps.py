@@ -173,5 +173,25 @@ def test_the_manuals_example_runs_and_names_every_step_keyword_and_filter(desk):
     manual = (Path(__file__).parents[2] / "docs/playbooks.md").read_text()
     desk.play(re.search(r"```yaml\n(.*?)```", manual, re.S)[1], limit="a")
     assert re.fullmatch(r"a has \d+ GPUs\n", (desk.folder / "inventory.txt").read_text())
-    names = {*ACTIONS, *ON_PLAY, *ON_BLOCK, *ON_STEP, *FILTERS} - {"become_user", "become_method"}
+    names = {*ACTIONS, *ON_PLAY, *ON_BLOCK, *ON_STEP, *FILTERS} - {"become_user", "become_method", "strategy"}
     assert names <= set(re.findall(r"`(\w+)[`:]", manual))
+
+
+def test_an_undefined_name_in_a_template_file_is_given_with_its_line(desk):
+    desk.write("t.j2", "one\n{{ rack }}\n{{ rcak }}\n")
+    outcome = desk.steps("- template: src=t.j2 dest=~/out").outcomes["a"]
+    assert (outcome.message, outcome.remedy) == (
+        "template: t.j2, line 3: 'rcak' is undefined",
+        "did you mean rack?",
+    )
+
+
+def test_a_dry_run_does_not_miss_a_file_that_an_earlier_step_would_write(desk):
+    played = desk.steps("- hostfile: output=made\n- copy: src=made dest=~/copied", dry_run=True)
+    assert played.outcomes.ok
+    assert played.steps()[1]["message"].startswith("undetermined")
+
+
+def test_a_failed_command_keeps_its_output_for_the_report(desk):
+    (step,) = desk.steps("- shell: echo cause; echo effect; exit 9").steps()
+    assert (step["exit_code"], step["stdout"]) == (9, "cause\neffect")

@@ -11,7 +11,11 @@ from hostsync.playbook.model import Inherited
 from hostsync.playbook.steps.shell import ENVIRONMENT
 from hostsync.playbook.templates.template import is_static, is_template
 
-_ONLY_VALUE = {"become_user": "root", "become_method": "sudo"}
+_ONLY_VALUE = {
+    "become_user": ("root", "call sudo -u in a shell step"),
+    "become_method": ("sudo", "remove it"),
+    "strategy": ("linear", "remove it"),
+}
 
 
 def argument(spec: OptionSpec, node: Node) -> Argument:
@@ -31,9 +35,9 @@ def check_keys(entries: Mapping[str, Node], allowed: Collection[str], what: str)
 
 
 def inherit(outer: Inherited, entries: Mapping[str, Node]) -> Inherited:
-    for key, only in _ONLY_VALUE.items():
+    for key, (only, remedy) in _ONLY_VALUE.items():
         if key in entries and entries[key].text(key) != only:
-            raise entries[key].where.error(f"only {key}: {only} is supported", "call sudo -u in a shell step")
+            raise entries[key].where.error(f"only {key}: {only} is supported", remedy)
     own = {key: argument(spec, entries[key]) for key, spec in keywords.SPECS.items() if key in entries}
     when = entries["when"].expressions("when") if "when" in entries else ()
     variables = (entries["vars"].variables("vars"),) if "vars" in entries else ()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hostsync.playbook.errors import Where
+from hostsync.playbook.loading.json_text import json_as_yaml
 from hostsync.playbook.templates.scope import Deferred
 from hostsync.playbook.templates.template import Template, expression, inline, is_template
 from hostsync.textfile import read_text
@@ -38,7 +39,7 @@ class Reading:
     def parse(self, text: str, source: str) -> Node:
         self.charge("files", 1, Where(source))
         self.charge("bytes", len(text), Where(source))
-        value = parse_yaml(text, source)
+        value = parse_yaml(json_as_yaml(text), source)
         return Node(value, Where(source, getattr(value, "line", 1)), self)
 
     def noted(self, template: Template) -> Template:

@@ -20,7 +20,7 @@ _MODULES = """
 _KEYWORDS = """
     action async become_exe become_flags collections connection debugger delegate_facts diff fact_path
     force_handlers gather_subset gather_timeout listen local_action module_defaults order poll port
-    remote_user roles strategy throttle vars_prompt
+    remote_user roles throttle vars_prompt
 """
 
 _INSTEAD = {

@@ -31,6 +31,7 @@ class Batch:
         self._notified: dict[str, set[str]] = {}
         self._cleaning = False
         self._interrupted = False
+        self._abandoned = False  # The user has interrupted the clean-up too.
         self._fatal = False
 
     def run(self) -> None:
@@ -64,12 +65,13 @@ class Batch:
                 well.update(self._sequence(block.rescue, fallen, rescuable))
         except BaseException as error:
             self._interrupted |= isinstance(error, KeyboardInterrupt | Cancelled)
+            self._abandoned |= self._cleaning and isinstance(error, KeyboardInterrupt)
             self._always(block, hosts, False)
             raise
         return [host for host in self._always(block, hosts, rescuable) if host in well]
 
     def _always(self, block: Block, hosts: list[str], rescuable: bool) -> list[str]:
-        if not block.always or self._stage.abandoned:
+        if not block.always or self._abandoned:
             return hosts
         emit, stage, cleaning = self._stage.fleet.emit, self._stage, self._cleaning
         notice = Notice("Interrupted: running the `always` steps first. Ctrl-C again gives them up.")
@@ -81,7 +83,7 @@ class Batch:
             try:
                 return self._sequence(block.always, self._reachable(hosts), rescuable)
             except KeyboardInterrupt:
-                stage.abandoned = True
+                self._abandoned = True
                 raise
             finally:
                 stage.fleet, self._cleaning = fleet, cleaning

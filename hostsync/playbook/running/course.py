@@ -120,6 +120,11 @@ class Course:
         retries = (_DEFAULT_RETRIES if until else 0) if keywords.retries is None else keywords.retries
         for attempt in range(1, retries + 2):
             result = yield call
+            behind = self._step.action.builds_on_earlier and self._host in self._variables.behind
+            if result.partial and result.failed and behind:
+                return replace(
+                    UNDETERMINED, message=f"undetermined: without the steps above, {result.message}"
+                )
             if result.final or result.skipped:
                 return result
             self._assigned.update(result.variables)

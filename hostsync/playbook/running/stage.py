@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hostsync.events import Detail, ignore
 from hostsync.outcome import Outcome, Outcomes
 from hostsync.playbook.errors import TemplateFailed, Undetermined
 from hostsync.playbook.model import Step, source_of
@@ -14,18 +15,17 @@ from hostsync.playbook.templates.template import render
 from hostsync.remote.fleet import Fleet
 from hostsync.targets import extra_groups
 
+_KEPT_OF_FAILURE = 4000  # characters from the end of each stream
+
 
 @dataclass
 class Stage:
-    """`abandoned` is set once the user has interrupted the clean-up too."""
-
     fleet: Fleet
     play: str
     play_hosts: list[str]
     variables: Variables
     recap: Recap
     watch: Watch
-    abandoned: bool = False
 
     def run(self, step: Step, hosts: list[str]) -> tuple[str, dict[str, Ending], bool]:
         """The step's name, how it ended on each host that ran it, and whether `run_once` applied."""
@@ -36,13 +36,19 @@ class Stage:
             name = str(render(step.name, scope))
         except (TemplateFailed, Undetermined):
             name = source_of(step.name)
-        once = keywords_for(step, scope).run_once
+        keywords = keywords_for(step, scope)
+        once = keywords.run_once
         self.watch(StepStarted(name))
         reports: list[Outcomes] = []
-        endings = self._drive(step, name, hosts[:1] if once else hosts, reports)
+        fleet = self.fleet.subset(hosts[:1] if once else hosts)
+        endings = _drive(
+            fleet.with_emit(ignore) if keywords.no_log else fleet, step, name, variables, reports
+        )
         for host in hosts:
             result = endings[hosts[0] if once else host].result
             variables.assigned[host].update(result.variables)
+            if fleet.settings.dry_run and (result.changed or (result.partial and result.skipped)):
+                variables.behind.add(host)
             if result.facts:
                 variables.facts[host] = result.facts
         if step.action.name == "torsets":
@@ -51,16 +57,23 @@ class Stage:
         outcomes = tuple(_outcome(host, ending) for host, ending in endings.items())
         shown = () if hidden or step.action.name == "gather_facts" else tuple(reports)
         finished = StepFinished(name, step.action.name, outcomes, shown)
+        for outcome in outcomes:
+            said = (outcome.message, outcome.data.get("stdout"), outcome.data.get("stderr"))
+            fleet.emit(
+                Detail(outcome.host, "\n".join([f"{name}: {outcome.status.value}", *filter(None, said)]))
+            )
         self.recap.note(self.play, finished)
         self.watch(finished)
         return name, endings, once
 
-    def _drive(self, step: Step, name: str, hosts: list[str], reports: list[Outcomes]) -> dict[str, Ending]:
-        fleet = self.fleet.subset(hosts)
-        courses = {host: Course(step, host, self.variables).calls() for host in hosts}
-        if step.action.on_fleet:
-            return all_at_once(fleet, step.action, courses, reports.append)
-        return host_by_host(fleet, step.action, courses, name, "delegate_to" in step.inherited.keywords)
+
+def _drive(
+    fleet: Fleet, step: Step, name: str, variables: Variables, reports: list[Outcomes]
+) -> dict[str, Ending]:
+    courses = {host: Course(step, host, variables).calls() for host in fleet.names}
+    if step.action.on_fleet:
+        return all_at_once(fleet, step.action, courses, reports.append)
+    return host_by_host(fleet, step.action, courses, name, "delegate_to" in step.inherited.keywords)
 
 
 def refresh_groups(variables: Variables, fleet: Fleet) -> None:
@@ -69,6 +82,8 @@ def refresh_groups(variables: Variables, fleet: Fleet) -> None:
 
 def _outcome(host: str, ending: Ending) -> Outcome:
     result = ending.result
-    return Outcome(
-        host, result.status, result.message, result.remedy, {"ignored": True} if ending.ignored else {}
-    )
+    data: dict[str, object] = {"ignored": True} if ending.ignored else {}
+    if result.failed and "rc" in result.data and not ending.keywords.no_log:
+        data["exit_code"] = result.data["rc"]
+        data |= {stream: result.data[stream][-_KEPT_OF_FAILURE:] for stream in ("stdout", "stderr")}
+    return Outcome(host, result.status, result.message, result.remedy, data)

@@ -25,6 +25,7 @@ class Variables:
         self._group_names: dict[str, list[str]] = {}
         self.assigned: dict[str, dict[str, Any]] = {name: {} for name in self._hosts}
         self.facts: dict[str, Mapping[str, Any]] = {}
+        self.behind: set[str] = set()  # hosts on which a dry run has left work undone
         self.shared: dict[str, Any] = {"hostvars": _HostVars(self), "ansible_check_mode": dry_run}
 
     def set_groups(self, groups: Mapping[str, Sequence[str]]) -> None:

@@ -98,3 +98,5 @@ class Action:
     collective: bool = False
     writes_here: bool = False  # on the controller
     uses_environment: bool = False
+    # Its plan can fail in a dry run only because the steps before it were not carried out.
+    builds_on_earlier: bool = False

@@ -11,6 +11,7 @@ from typing import Any
 
 from hostsync.errors import HostError, UsageError
 from hostsync.options import option, specs
+from hostsync.playbook.errors import Undetermined
 from hostsync.playbook.steps.action import Action, Call, Result
 from hostsync.playbook.steps.modes import apply_mode
 from hostsync.playbook.steps.placing import Placement, place
@@ -48,6 +49,15 @@ def find_source(src: str, folder: Path, step: str) -> Path:
     )
 
 
+def _source(connection: Connection, call: Call, step: str) -> Path:
+    try:
+        return find_source(call.arguments["src"], call.folder, step)
+    except HostError:
+        if connection.settings.dry_run:  # An earlier step would perhaps have made it.
+            raise Undetermined from None
+        raise
+
+
 def _copy(connection: Connection, call: Call) -> Result:
     options = CopyOptions(**call.arguments)
     _check(call.arguments)
@@ -58,7 +68,7 @@ def _copy(connection: Connection, call: Call) -> Result:
             else as_text(options.content)
         )
         return place(connection, text.encode(errors="surrogateescape"), "", options)
-    source = find_source(options.src, call.folder, "copy")
+    source = _source(connection, call, "copy")
     if source.is_dir():
         return _copy_tree(connection, source, options)
     return place(connection, source, source.name, _preserving(options, source))
@@ -95,7 +105,7 @@ def _unreadable(error: OSError) -> None:
 def _template(connection: Connection, call: Call) -> Result:
     options = TemplateOptions(**call.arguments)
     _check(call.arguments)
-    source = find_source(options.src, call.folder, "template")
+    source = _source(connection, call, "template")
     text = as_text(from_file(source).render(Scope(call.scope, {"ansible_managed": "Ansible managed"})))
     return place(connection, text.encode(errors="surrogateescape"), source.name, _preserving(options, source))
 

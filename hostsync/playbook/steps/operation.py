@@ -20,6 +20,7 @@ _SETTINGS = {
 _NEEDS = {"run": ("command",), "launch": ("command",), "fetch": ("src",), "report": ("log",)}
 _ALIASES: Mapping[str, Mapping[str, str]] = {"run": {"cmd": "command"}, "launch": {"cmd": "command"}}
 _HOST_BY_HOST = ("keys", "setup", "sync", "verify", "run", "fetch", "check", "teardown")
+_BUILDS_ON_EARLIER = ("verify", "fetch", "launch", "bench", "diagnose")
 _WRITES_HERE = ("fetch", "torsets", "hostfile", "launch", "bench", "diagnose", "report")
 
 
@@ -42,5 +43,6 @@ def operation_action(name: str, operation: Operation[...], **defaults: Any) -> A
         aliases=_ALIASES.get(name, {}),
         collective=name not in _HOST_BY_HOST,
         writes_here=name in _WRITES_HERE,
+        builds_on_earlier=name in _BUILDS_ON_EARLIER,
         uses_environment="env" in own,
     )

@@ -7,6 +7,7 @@ all that keeps a host's output from running as a template, so never build one fr
 import functools
 import itertools
 import re
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -41,13 +42,23 @@ class Template:
         except (TemplateFailed, Undetermined):
             raise
         except jinja2.UndefinedError as error:
-            raise UndefinedName(f"{self.where}: {error}", _remedy(str(error), scope)) from None
+            raise UndefinedName(f"{self._place_of(error)}: {error}", _remedy(str(error), scope)) from None
         except UsageError as error:
             raise TemplateFailed(error.message, error.remedy) from None
         except RecursionError:
             raise TemplateFailed(f"{self.where}: the template is nested too deeply") from None
         except Exception as error:  # Filters and operators raise whatever Python does.
-            raise TemplateFailed(f"{self.where}: the template failed: {str(error)[:300]}") from None
+            mixed = isinstance(error, TypeError) and "'str'" in str(error)
+            remedy = "output and NAME=VALUE variables are text: add `| int` or `| float`" if mixed else ""
+            message = f"{self._place_of(error)}: the template failed: {str(error)[:300]}"
+            raise TemplateFailed(message, remedy) from None
+
+    def _place_of(self, error: Exception) -> Where:
+        """In a template file, the line that was being rendered."""
+        for frame, line in traceback.walk_tb(error.__traceback__) if self.where.line is None else ():
+            if frame.f_globals.get("__jinja_template__") is self._code and "\n" in self.source:
+                return Where(self.where.file, self._code.get_corresponding_lineno(line))
+        return self.where
 
 
 def is_template(text: str) -> bool:
@@ -152,8 +163,8 @@ def _check_names(tree: nodes.Template) -> None:
                 raise jinja2.TemplateAssertionError(unknown, node.lineno, suggestion(node.name, known))
     for call in tree.find_all(nodes.Call):
         if isinstance(call.node, nodes.Name) and call.node.name in ("lookup", "query"):
-            kind = call.args[0] if call.args and call.node.name == "lookup" else None
-            if not isinstance(kind, nodes.Const) or kind.value not in ("env", "ansible.builtin.env"):
+            first = call.args[0] if call.args and call.node.name == "lookup" else None
+            if not isinstance(first, nodes.Const) or first.value not in ("env", "ansible.builtin.env"):
                 remedy = "register the output of a step with delegate_to: localhost"
                 raise jinja2.TemplateAssertionError(
                     "only lookup('env', NAME) is supported", call.lineno, remedy
@@ -167,5 +178,7 @@ def _syntax_error(error: jinja2.TemplateSyntaxError, where: Where) -> UsageError
 
 def _remedy(problem: str, scope: Mapping[str, Any]) -> str:
     name = re.fullmatch(r"'(\w+)' is undefined", problem)
+    if name and re.fullmatch("facts|ansible_.*", name[1]):
+        return "set gather_facts: true; `check --json` shows which facts there are"
     close = suggestion(name[1], scope) if name else ""
     return close if close.startswith("did you") else "define it, or add `| default(...)`"
