@@ -72,7 +72,7 @@ def _work(session: Session, task: OperationTask, context: Context, passed: Mappi
             raise
         if log:
             log.write_outcomes(outcomes)
-    if session.has_fleet and outcomes and not session.settings.dry_run:
+    if session.has_fleet and session.renews_failed and outcomes and not session.settings.dry_run:
         with contextlib.suppress(UsageError):  # A read-only folder only costs `--limit @failed`.
             remember_failed(session.project, outcomes.bad_hosts)
     _report(session, outcomes, time.monotonic() - started, log)

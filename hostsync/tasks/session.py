@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """A task may set three things.
+    """A task may set four things.
 
     `summary = False` lists only the hosts that failed; `summary = None` lists none. `stdout_is_data`
     sends the summary to stderr. `json` replaces the object that --json prints.
+    `renews_failed = False` keeps `@failed` as the last task left it.
     """
 
     def __init__(self, project: Project, screen: Screen) -> None:
@@ -36,6 +37,7 @@ class Session:
         self.prompter = TerminalPrompter(screen, self.interrupted) if can_prompt() else None
         self.summary: bool | None = True
         self.stdout_is_data = False
+        self.renews_failed = True
         self.json: object = None
 
     def emit(self, event: Event) -> None:

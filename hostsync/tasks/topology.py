@@ -32,6 +32,7 @@ def hostfile(session: Session, options: HostfileOptions) -> Outcomes:
     session.summary = False
     session.stdout_is_data = options.validate is None and options.output in (None, "-")
     outcomes = hostfile(session.fleet, options, session.emit)
+    session.renews_failed = not outcomes.ok  # Listing a host does not show that it is well again.
     if session.stdout_is_data and "text" in outcomes.data:
         session.screen.line(outcomes.data["text"].removesuffix("\n"))
     return outcomes

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hostsync.errors import UsageError
 from hostsync.events import ignore
 from hostsync.inventory.ranges import expand
+from hostsync.remembered import failed_hosts, remember_failed
 from hostsync.state import Project
 from hostsync.topology.hostfile import hostfile
 from hostsync.topology.hostfiles import Entry, openmpi, slurm_hostlist, slurm_tree
@@ -133,6 +134,13 @@ def test_a_slurm_hostlist_expands_to_the_same_list_and_has_brackets_only_last(na
     text = slurm_hostlist(names)
     assert expand(text) == names
     assert text.count("]") == (text + ",").count("],")
+
+
+def test_a_hostfile_without_the_failed_hosts_does_not_forget_them(loopback):
+    remember_failed(Project(loopback.project), ["node2"])
+    ran = loopback.task("hostfile", "--limit", "!@failed", "--names", "inventory").expect(0)
+    assert ran.json["text"] == "node1\nnode3\n"
+    assert list(failed_hosts(Project(loopback.project))) == ["node2"]
 
 
 def test_stdout_holds_only_the_file_and_validate_gives_the_exit_status(loopback):

@@ -13,7 +13,7 @@ from hostsync.topology.sources.subnets import DEFAULT_TIMEOUT, Scan, Start, read
 
 
 def scan_with_ibnetdiscover(fleet: Fleet, starts: Sequence[Start]) -> Scan:
-    return scan_subnets(starts, lambda start, _: _discover(fleet, start))
+    return scan_subnets(starts, lambda start, _: _discover(fleet, start), fleet.emit)
 
 
 def _discover(fleet: Fleet, start: Start) -> Fabric:

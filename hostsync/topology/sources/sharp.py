@@ -55,7 +55,7 @@ def scan_with_sharp(fleet: Fleet, starts: Sequence[Start], ports: Wiring) -> Sca
         found = read_output(result, "sharp_cmd")
         return _set_apart(found, known, start.port.device) if known else found
 
-    return scan_subnets(starts, run)
+    return scan_subnets(starts, run, fleet.emit)
 
 
 def _set_apart(found: Fabric, known: Fabric, device: str) -> Fabric:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hostsync.errors import HostError, UsageError
+from hostsync.events import Emit, HostFinished, PhaseStarted
 from hostsync.inventory.model import Host
 from hostsync.remote.completed import Completed
 from hostsync.topology.fabric import Fabric, Port
@@ -37,7 +38,7 @@ class Scan:
     errors: list[str]
 
 
-def scan_subnets(starts: Sequence[Start], run: Callable[[Start, Fabric | None], Fabric]) -> Scan:
+def scan_subnets(starts: Sequence[Start], run: Callable[[Start, Fabric | None], Fabric], emit: Emit) -> Scan:
     """`run` is given what has been found so far."""
     fabric: Fabric | None = None
     seen: set[int] = set()
@@ -49,12 +50,15 @@ def scan_subnets(starts: Sequence[Start], run: Callable[[Start, Fabric | None], 
         if start.port.guid in seen or fruitless[start.port.device] >= TRIES_PER_DEVICE or runs == MAX_RUNS:
             continue
         runs += 1
+        emit(PhaseStarted(f"Reading the fabric at {start.port.device}", (start.host.name,)))
         try:
             found = run(start, fabric)
         except HostError as error:
             fruitless[start.port.device] += 1
             failures.append((start, str(error)))
             continue
+        finally:
+            emit(HostFinished(start.host.name))
         new = {link.guid for link in found.links} - seen
         if new:
             fabric = fabric.joined(found) if fabric else found
