@@ -80,4 +80,5 @@ def number(text: object) -> float | None:
         value = float(str(text))
     except ValueError:
         return None
-    return value if math.isfinite(value) and abs(value) < 1e18 else None
+    # Bounded at both ends, so that no ratio of two figures overflows.
+    return round(value, 18) if math.isfinite(value) and abs(value) < 1e18 else None
