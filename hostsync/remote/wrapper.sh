@@ -5,6 +5,8 @@ if [ -n "$hostsync_watched" ]; then
     exec 3<&0 </dev/null
     {
         read -r _ <&3
+        # Ending the script wakes the shell below, which must not end the watcher halfway.
+        trap '' TERM
         hostsync_end_session "$hostsync_leader"
     } 2>/dev/null &
     hostsync_watcher=$!
