@@ -30,9 +30,9 @@ _NO_SHELL = """sh -c 'shift; exec "$@"' sh"""
 
 @dataclass(frozen=True)
 class Recipe:
-    """`write(pipe, stop)` writes a batch, which rsync replays under `read_flags`."""
+    """`write(pipe, stop)` writes a batch, and returns the bytes that it sent to a host to do so."""
 
-    write: Callable[[Path, threading.Event], object]
+    write: Callable[[Path, threading.Event], int]
     read_flags: Sequence[str]
 
 
@@ -42,14 +42,17 @@ def whole_files(copy: Copy, need: Need, common: Abilities) -> Recipe:
     large = need.size > min(2**30, need.files * 2**18)
     flags = (*copy.flags, _WHOLE_LIST, _QUICK_CHECKSUM, *[_KEEP_PARTS] * large)
 
-    def write(pipe: Path, stop: threading.Event) -> None:
+    def write(pipe: Path, stop: threading.Event) -> int:
         empty = pipe.with_name("empty")
         empty.mkdir()
         own = [flag for flag in flags if not flag.startswith("--temp-dir=")]
         own += [f"--only-write-batch={pipe}", f"--protocol={common.protocol}", "--from0", "--files-from=-"]
         argv = ["rsync", *own, "--rsh", _NO_SHELL, "controller:./", f"{empty}/"]
         names = need.names() if need.names else b""
-        run_process(argv, stdin=names, cwd=copy.source, stop=(stop,), keep=2**16).check("rsync")
+        # Otherwise rsync checks each name that it gets against each that it asked for: quadratic time.
+        env = {"RSYNC_OLD_ARGS": "1", "RSYNC_PROTECT_ARGS": "0"}
+        run_process(argv, stdin=names, env=env, cwd=copy.source, stop=(stop,), keep=2**16).check("rsync")
+        return 0
 
     return Recipe(write, flags)
 
@@ -57,8 +60,8 @@ def whole_files(copy: Copy, need: Need, common: Abilities) -> Recipe:
 def deltas(copy: Copy, model: Connection, common: Abilities) -> Recipe:
     """The model only answers with checksums of what it has. It gets the batch as the others do."""
 
-    def write(pipe: Path, stop: threading.Event) -> None:
-        copy.rsync(
+    def write(pipe: Path, stop: threading.Event) -> int:
+        return copy.rsync(
             model,
             [_WHOLE_LIST, _KEEP_PARTS, f"--only-write-batch={pipe}", f"--protocol={common.protocol}"],
             stop,
@@ -73,6 +76,7 @@ class Batch:
 
     def __init__(self, recipe: Recipe, compress: Sequence[str], scratch_prefix: str) -> None:
         self.sent = 0
+        self.sent_aside = 0
         self.finished = False
         self.error: HostsyncError | None = None
         self._recipe = recipe
@@ -114,7 +118,7 @@ class Batch:
 
     def _write(self, pipe: Path, holder: IO[bytes]) -> None:
         try:
-            self._recipe.write(pipe, self._stop)
+            self.sent_aside = self._recipe.write(pipe, self._stop)
         except HostsyncError as error:
             self.error = error
         except OSError as error:

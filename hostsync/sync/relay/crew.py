@@ -103,6 +103,8 @@ class Crew:
 
         results = self.fleet.subset(tree.hosts).each(start_one)
         self.failures |= {name: outcome.message for name, outcome in results.failures.items()}
+        for name in reached.intersection(results.failures):
+            self.cut(str(tree.parents[name]), name)  # Nothing would empty that hop.
         return broken
 
     def _start(self, connection: Connection, children: Sequence[str], unpacking: Unpacking) -> str:

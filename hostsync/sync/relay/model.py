@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 class Copy:
     """One directory. `flags` are the rsync flags that decide the result, and no others.
 
-    `rsync(connection, extra flags, stop)` runs plain rsync from the source to that host.
+    `rsync(connection, extra flags, stop)` runs plain rsync from the source to that host, and returns
+    the bytes that it sent.
     """
 
     source: str
     flags: tuple[str, ...]
     destinations: Mapping[str, str]
-    rsync: Callable[[Connection, Sequence[str], threading.Event], object]
+    rsync: Callable[[Connection, Sequence[str], threading.Event], int]
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Relay:
             stream(crew, tree.root, batch, watch, model, lambda: self._show(watch, earlier, emit))
             if batch.finished or any(host.state == "done" for host in watch.hosts.values()):
                 batch.settle(settings.probe_timeout)
-        self.sent += batch.sent
+        self.sent += batch.sent + batch.sent_aside
         self._evictions = watch.evictions
         for name, host in watch.hosts.items():
             self._received[name] += host.received

@@ -57,6 +57,7 @@ def relay(cluster, source, *, dest="/opt/sdk", mode="on", basis=0, flags=(), emi
             shlex.join(connection.rsh()),
         ]
         run_process([*argv, *extra, f"{source}/", f"host:{dest}/"], stdin=names, stop=[stop]).check("rsync")
+        return len(names)
 
     with cluster.fleet(emit=emit, **settings) as fleet:
         copy = Copy(str(source), (*FLAGS, *flags), dict.fromkeys(fleet.names, dest), rsync)

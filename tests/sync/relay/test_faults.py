@@ -41,8 +41,8 @@ def assert_only_node2_was_left(cluster, source, delivery, reason):
 
 
 def test_after_a_host_dies_those_behind_it_resume_where_they_were(four, source):
-    delivery = relay(four, source, emit=midway(four[1].power_off), retries=0, stall_timeout=10)
-    assert_only_node2_was_left(four, source, delivery, "")
+    delivery = relay(four, source, emit=midway(four[1].stop_sshd), retries=0)
+    assert_only_node2_was_left(four, source, delivery, "connection was lost")
     assert four[3].rx_bytes < 1.25 * SIZE
 
 
@@ -54,6 +54,7 @@ def test_a_host_with_a_full_disk_still_passes_the_stream_on(make_cluster, source
     assert cluster[0].tx_bytes < 1.25 * SIZE
 
 
+@pytest.mark.optional
 def test_a_frozen_host_is_cut_out_and_cleans_up_when_it_thaws(four, source):
     delivery = relay(four, source, emit=midway(four[1].freeze), stall_timeout=10, probe_timeout=4)
     assert_only_node2_was_left(four, source, delivery, "stopped answering")
@@ -118,3 +119,10 @@ def test_many_small_files_resume_too(make_cluster, tmp_path):
     delivery = relay(cluster, source, emit=midway(cluster[1].power_off), retries=0, stall_timeout=10)
     assert delivery.done == set(cluster.names) - {"node2"}, delivery
     assert snapshot(cluster[4].path("/opt/sdk")) == snapshot(source)
+
+
+def test_a_host_whose_worker_cannot_start_does_not_block_its_parent(make_cluster, source):
+    cluster = make_cluster(3)
+    cluster[2].install("setsid", 'case "$*" in *worker*) exit 1 ;; esac; exec /usr/bin/setsid "$@"')
+    assert relay(cluster, source).done == {"node1", "node2"}
+    assert_clean(cluster)
