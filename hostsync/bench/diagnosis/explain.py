@@ -82,7 +82,7 @@ class Explainer:
                 f"every pair is under the floor of {self._floor:g}",
                 "look at what the hosts have in common",
             )
-        return "it did poorly, but not twice with hosts known to be good", "run again with --all-pairs"
+        return "it did poorly, but not with two hosts known to be good", "run again with --all-pairs"
 
     def _fault(self, speed: float, runs: Sequence[Run]) -> str:
         if not speed:

@@ -80,9 +80,12 @@ def judge(hosts: Sequence[str], measurements: Sequence[Measurement], standard: S
     for host in hosts:
         speeds = [speed for _, speed in evidence[host]]
         clear = sum(speed >= lines.clear_from for speed in speeds)
-        if speeds and (3 * clear >= len(speeds) or median(speeds) >= lines.slow_below):
+        poor = {partner for partner, speed in evidence[host] if speed < lines.slow_below}
+        passes = bool(speeds) and median(speeds) >= lines.slow_below
+        # Without one clear result, a single poor one is enough to leave doubt.
+        if (clear and (passes or 3 * clear >= len(speeds))) or (passes and not poor):
             good[host] = median(speed for speed in speeds if speed >= lines.slow_below)
-        elif len({partner for partner, speed in evidence[host] if speed < lines.slow_below}) >= 2:
+        elif len(poor) >= 2 and not passes:
             bad[host] = median(speeds)
         else:
             unsure.append(host)

@@ -74,6 +74,10 @@ def test_a_run_that_fails_once_accuses_nothing(count):
     assert findings(diagnose(count, flakes=[(2, 3)])[0]) == (set(), set(), set())
 
 
+def test_a_host_that_hovers_about_the_limit_is_inconclusive():
+    assert findings(diagnose(8, {3: 92}, {(2, 3): 85})[0]) == (set(), set(), {3})
+
+
 def test_slow_hosts_are_found_when_they_spoil_most_pairs():
     assert set(diagnose(12, dict.fromkeys([0, 2, 4, 6], 50))[0].bad) == {0, 2, 4, 6}
 
