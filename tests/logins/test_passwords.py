@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from hostsync.demo.scratch import make_key
@@ -92,3 +94,11 @@ def test_an_expired_password_is_named_and_not_changed(password_only):
     for method, words in (("keyboard-interactive", "Current password"), ("password", "change required")):
         cluster.write_ssh_config(PreferredAuthentications=method)
         assert words in hostnames(cluster, names=["node1"], password=PASSWORD)["node1"]
+
+
+def test_ctrl_c_at_a_hosts_prompt_gives_the_terminal_back(make_loopback):
+    cluster = make_loopback(2)
+    cluster.run("ssh-keygen", "-p", "-a", "1", "-N", "open sesame", "-f", cluster.key).expect(0)
+    command = ("run", "--hosts", cluster.inventory, "--command", "true")
+    at_terminal(cluster, *command, answers=[("passphrase", signal.SIGINT)]).expect(130)
+    assert list(cluster.sockets.iterdir()) == []

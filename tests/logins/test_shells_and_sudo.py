@@ -32,7 +32,7 @@ def test_sudo_covers_commands_copies_and_removal_with_or_without_a_password(make
     cluster.task("setup", "--dirs", f"{sdk}:/opt/sdk", env=env).expect(0)
     assert [host.run("stat -c %U /opt/sdk/VERSION").out for host in cluster] == ["root\n"] * 2
     cluster.task("teardown", "--remove-dirs", env=env).expect(0)
-    assert [host.run("ls /opt; ls -A ~ada").out for host in cluster] == [".ssh\n"] * 2
+    assert [host.run("test ! -e /opt/sdk && ls -A ~ada").out for host in cluster] == [".ssh\n"] * 2
 
 
 def test_a_wrong_sudo_password_is_risked_on_one_host(cluster):

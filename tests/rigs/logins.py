@@ -44,7 +44,7 @@ class Person:
 
 
 def at_terminal(cluster, *arguments, answers):
-    """Run hostsync on a terminal, and for each (prompt, keys) in turn, wait and type. `out` is the screen."""
+    """Run hostsync on a terminal, and answer each (prompt, keys or signal) in turn. `out` is the screen."""
     ours, theirs = pty.openpty()
     process = cluster.start(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env={"COLUMNS": "200"})
     screen, answered, answers = b"", 0, list(answers)
@@ -53,7 +53,8 @@ def at_terminal(cluster, *arguments, answers):
             screen += os.read(ours, 65536) if output else b""
             if answers and answers[0][0].encode() in screen[answered:]:
                 answered = len(screen)
-                os.write(ours, answers.pop(0)[1].encode())
+                reply = answers.pop(0)[1]
+                os.write(ours, reply.encode()) if isinstance(reply, str) else process.send_signal(reply)
         assert termios.tcgetattr(theirs)[3] & termios.ECHO, "the terminal no longer echoes"
         assert not answers, screen
         return Ran(process.returncode, screen.decode(), "")
