@@ -40,6 +40,18 @@ def test_always_runs_on_every_host_when_the_playbook_is_stopped(desk, limit):
     assert played.outcomes["b"].message == "stopped before the end"
 
 
+def test_a_fatal_failure_inside_always_lets_the_other_hosts_finish_it(desk):
+    played = desk.play("""
+        - hosts: pair
+          any_errors_fatal: true
+          tasks:
+            - block: [ping: null]
+              always: [{fail: null, when: rack == 1}, debug: msg=cleaned]
+            - debug: msg=after
+    """)
+    assert (played.said("a"), played.said("b")) == ([], ["cleaned"])
+
+
 def test_a_failure_of_run_once_fails_or_rescues_every_host(desk):
     played = desk.steps(
         """

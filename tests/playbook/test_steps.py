@@ -181,7 +181,7 @@ def test_an_undefined_name_in_a_template_file_is_given_with_its_line(desk):
     desk.write("t.j2", "one\n{{ rack }}\n{{ rcak }}\n")
     outcome = desk.steps("- template: src=t.j2 dest=~/out").outcomes["a"]
     assert (outcome.message, outcome.remedy) == (
-        "template: t.j2, line 3: 'rcak' is undefined",
+        "template (play.yaml, line 3): t.j2, line 3: 'rcak' is undefined",
         "did you mean rack?",
     )
 

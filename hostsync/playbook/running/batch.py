@@ -92,32 +92,27 @@ class Batch:
         return [host for host in hosts if host not in self._recap.lost]
 
     def _step(self, step: Step, hosts: list[str], rescuable: bool) -> list[str]:
-        self._stage.variables.shared["ansible_play_batch"] = [
-            h for h in self._hosts if h not in self._recap.out
-        ]
+        active = [host for host in self._hosts if host not in self._recap.out]
+        self._stage.variables.shared["ansible_play_batch"] = active
         name, endings, once = self._stage.run(step, hosts)
-        fallen = [host for host, ending in endings.items() if not self._count(host, ending, name, rescuable)]
-        for host, ending in endings.items():
-            for handler in step.notify if ending.result.status is Status.CHANGED else ():
-                self._notified.setdefault(handler, set()).add(host)
+        label = f"{name} ({step.where})" if name == step.action.name else name
+        fallen = {host: end for host, end in endings.items() if not self._count(host, end, label, rescuable)}
+        for handler in step.notify:
+            changed = (host for host, ending in endings.items() if ending.result.status is Status.CHANGED)
+            self._notified.setdefault(handler, set()).update(changed)
         if not fallen:
             return hosts
-        first = endings[fallen[0]]
-        if not once and not first.keywords.any_errors_fatal:
-            gone = set(fallen)
-            for host in fallen:
-                self._explain(host, name, endings[host])
-            return [host for host in hosts if host not in gone]
-        for host in hosts:
-            self._explain(
-                host, name, endings[host] if host in endings and endings[host].result.failed else first
-            )
+        culprit, first = next(iter(fallen.items()))
+        fatal = first.keywords.any_errors_fatal
+        self._fatal |= fatal and not rescuable
+        # One host's failure must not cost the others the rest of their clean-up.
+        if once or (fatal and not self._cleaning):
+            fallen = dict.fromkeys(hosts, first) | fallen
+        for host, ending in fallen.items():
+            self._explain(host, name, ending)
             if once and not rescuable:
-                self._recap.drop(
-                    Outcome(host, Status.FAILED, f"it failed on {fallen[0]}, which ran it"), name
-                )
-        self._fatal |= not once and not rescuable
-        return []
+                self._recap.drop(Outcome(host, Status.FAILED, f"it failed on {culprit}, which ran it"), label)
+        return [host for host in hosts if host not in fallen]
 
     def _count(self, host: str, ending: Ending, step: str, rescuable: bool) -> bool:
         """Whether the host goes on to the next step."""

@@ -1,5 +1,7 @@
 """Operations as steps. Their keys are the fields of their options, and the settings that may vary."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 
