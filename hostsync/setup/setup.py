@@ -7,7 +7,7 @@ from hostsync.keys.install import install_keys
 from hostsync.outcome import Outcomes, Status
 from hostsync.remote.fleet import Fleet
 from hostsync.setup.options import SetupOptions
-from hostsync.sync.request import chosen_dirs, only
+from hostsync.sync.request import chosen_dirs
 from hostsync.sync.sync import changing_hosts, copy, remember
 from hostsync.sync.verify import Verifier
 
@@ -21,11 +21,11 @@ def setup(fleet: Fleet, options: SetupOptions, emit: Emit) -> Outcomes:
         outcomes = install_keys(fleet, options, emit)
         if not request.sources:
             return outcomes.then(Outcomes(notes=[_NO_DIRS]))
-        synced = copy(only(fleet, outcomes.good_hosts), request, emit)
+        synced = copy(fleet.subset(outcomes.good_hosts), request, emit)
         outcomes = _quiet(outcomes).then(synced.outcomes)
         if not fleet.settings.dry_run:
             verifier = Verifier(request, synced.skipped, synced.unsettled)
-            outcomes = outcomes.then(_quiet(verifier.run(only(fleet, outcomes.good_hosts))))
+            outcomes = outcomes.then(_quiet(verifier.run(fleet.subset(outcomes.good_hosts))))
         return outcomes
 
 

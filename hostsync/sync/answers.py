@@ -52,7 +52,7 @@ class Answers:
             return
         while chunk:
             try:
-                self._split(self._inflater.decompress(chunk, 2**18))
+                self._split(self._inflater.decompress(chunk, 2**16))
             except zlib.error:
                 raise HostError("its answer is garbled", "check gzip on the host") from None
             chunk = self._inflater.unconsumed_tail
@@ -65,7 +65,9 @@ class Answers:
             raise HostError("its answer is garbled", "check find and stat on the host")
         keys, values = fields[0:whole:2], fields[1:whole:2]
         start = 0
-        for position in [number for number, key in enumerate(keys) if key[:1] == b":"]:
+        # Of all keys, the facts' sort first, and nearly every chunk has none.
+        has_facts = keys and min(keys) < b";"
+        for position in [number for number, key in enumerate(keys) if key[:1] == b":"] if has_facts else ():
             self._entries(keys[start:position], values[start:position])
             self._fact(os.fsdecode(keys[position][1:]), os.fsdecode(values[position]))
             start = position + 1

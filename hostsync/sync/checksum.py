@@ -1,5 +1,6 @@
 """--checksum: finding files whose contents differ although their size and time agree."""
 
+import functools
 import re
 
 from hostsync.remote.connection import Connection
@@ -23,7 +24,7 @@ def mark_changed_contents(connection: Connection, path: str, comparison: Compari
         size = sum(size_of(source.descriptions[position]) for position in positions)
         result = Rsync(connection, source.path, path).run(
             _FLAGS,
-            [source.paths[position] for position in positions],
+            functools.partial(source.paths_at, positions),
             deadline=connection.settings.stall_timeout + size / _BYTES_A_SECOND,
         )
         for name in re.findall(rb"^>(.*)", result.stdout, re.MULTILINE):

@@ -96,16 +96,16 @@ class Comparison:
 
     def add(self, descriptions: list[bytes], paths: list[bytes]) -> None:
         marks, expected = self.marks, self.source.descriptions
-        for description, path, position in zip(
-            descriptions, paths, map(self.source.index.get, paths), strict=True
-        ):
+        positions = map(self.source.index.get, paths)
+        for description, path, position in zip(descriptions, paths, positions, strict=True):
             if position is None:
                 self._add_extra(description, path)
             elif description == expected[position]:
                 marks[position] = SAME
             else:
                 marks[position] = self._judge(description, expected[position], path)
-            if self._delete and position is not None:
+        if self._delete:
+            for description, path in zip(descriptions, paths, strict=True):
                 self._extra.unlock(description, path)
 
     def _add_extra(self, description: bytes, path: bytes) -> None:

@@ -1,12 +1,14 @@
 """A source that changes while it is being copied."""
 
+import itertools
 import os
 from collections.abc import Sequence
 
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Answers, ask, call, host_script
-from hostsync.sync.difference import DIFFERENT
+from hostsync.sync.difference import CONTENT, DIFFERENT, HIDDEN, MISSING, MODE
+from hostsync.sync.grouping import grouped
 from hostsync.sync.ledger import list_name, pack
 from hostsync.sync.plan import Step
 from hostsync.sync.source import Source
@@ -19,18 +21,27 @@ Drift = dict[Source, dict[bytes, bool]]
 
 def find_drift(steps: Sequence[Step]) -> Drift:
     """The entries that were sent and have changed since the walk, and whether each still exists."""
-    sent: dict[Source, set[int]] = {}
-    for change in {step.target.difference.change for step in steps}:
-        sent.setdefault(change.source, set()).update(change.positions(*DIFFERENT))
-    return {source: changed for source in sent if (changed := source.changed_since(sent[source]))}
+    drift = {}
+    changes = {step.target.difference.change for step in steps}
+    for source, alike in grouped(changes, lambda change: change.source).items():
+        sent = bytearray(len(source.paths))
+        for position in itertools.chain.from_iterable(change.positions(*DIFFERENT) for change in alike):
+            sent[position] = 1
+        if changed := source.changed_since(itertools.compress(itertools.count(), sent)):
+            drift[source] = changed
+    return drift
 
 
 def record_drift(fleet: Fleet, transfer: Transfer, steps: Sequence[Step], drift: Drift) -> None:
     """Add the versions that did arrive to the hosts' lists, or teardown would take them for edits."""
     by_host: dict[str, list[tuple[Step, list[str]]]] = {}
     for step in steps:
-        changed = drift.get(step.target.source, {})
-        paths = [path for path in step.target.difference.change.paths(*DIFFERENT) if changed.get(path)]
+        changed, change = drift.get(step.target.source), step.target.difference.change
+        if not changed:
+            continue
+        # Where a file vanished from the source, the host may still have its own older one.
+        paths = [path for path in change.paths(CONTENT, HIDDEN, MODE) if changed.get(path)]
+        paths += [path for path in change.paths(MISSING) if path in changed]
         if paths:
             names = ["./" + os.fsdecode(path) for path in paths[:_MOST_RELISTED]]
             by_host.setdefault(step.target.host, []).append((step, names))

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 # Facts about a host and its destinations. Nothing here writes.
 
 describe_host() {
@@ -40,6 +40,7 @@ locate() {
 
 inspect() {
     say section "$1"
+    partials=
     if locate "$1"; then
         say stat "$(stat -c '%d %a %i %w' .)"
         say space "$(stat -f -c '%T %S %b %a %c %d' .)"
@@ -49,7 +50,7 @@ inspect() {
     say anchor "$anchor"
     say kind "$kind"
     [ "$kind" = directory ] || return 0
-    [ ! -d "$temporary" ] || say unfinished 1
+    [ ! -d "$temporary" ] || { say unfinished 1 && partials=./.hostsync-partial; }
     for name in * .[!.]* ..?*; do
         case $name in .hostsync-*) continue ;; esac
         [ -e "$name" ] || [ -L "$name" ] || continue

@@ -2,12 +2,10 @@
 # Entries, as entries.py describes them, for the starting points and tests given to find.
 
 list_tree() {
-    if find / -maxdepth 0 -printf '' 2>/dev/null; then
+    {
         find "$@" \( -type f -printf 'f %m %s %T@\0%p\0' -o -type l -printf 'l %l\0%p\0' \
-            -o -printf '%y %m\0%p\0' \) 2>/dev/null
-    else
-        list_without_printf "$@" 2>/dev/null
-    fi
+            -o -printf '%y %m\0%p\0' \) || find / -maxdepth 0 -printf '' || list_without_printf "$@"
+    } 2>/dev/null
     return 0
 }
 

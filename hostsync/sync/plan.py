@@ -70,7 +70,8 @@ def make_plan(
     plan = Plan()
     amount_of = functools.cache(Amount.of)
     writers: dict[tuple[str, str], Step] = {}
-    for host, targets in surveyed.items():
+    # The host that created a shared directory goes on writing it, so that its lists stay whole.
+    for host, targets in sorted(surveyed.items(), key=lambda item: not any(one.is_ours for one in item[1])):
         try:
             pending = [target for target in targets if not is_settled(target, request)]
             skipped = {one.dest: why for one in pending if (why := _why_skip(one, relation, probed))}

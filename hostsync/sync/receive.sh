@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # The host's side of a copy. The record comes first, so that nothing is ever created without one.
 
+# prepare store_input SIZE, or prepare store_octal TEXT: how the list of entries arrives.
 prepare() {
     release_probe "$anchor"
     [ -z "$folder" ] || [ -z "$anew" ] || as_login drop_lists "$folder"
@@ -12,8 +13,8 @@ prepare() {
         fi
     fi
     enter "$path"
-    record_as "$(stat -c '%i %w' .)"
-    [ -z "$folder" ] || [ -z "$list" ] || stored store_input "$folder" "$list" "$list_size"
+    record_as "${identity:-$(stat -c '%i %w' .)}"
+    [ -z "$folder" ] || [ -z "$list" ] || stored "$1" "$folder" "$list" "$2"
     [ -n "$copying" ] || return 0
     [ -z "$mode" ] || { [ -z "$create" ] && [ -w . ]; } || chmod "$open_mode" .
     make_temporary
@@ -36,6 +37,6 @@ finish() {
     rm -rf "$temporary"
     [ -n "$mode" ] || return 0
     touch -d "@$time" . 2>/dev/null || touch -d "@${time%.*}" . 2>/dev/null
-    chmod "$mode" . 2>/dev/null
+    [ -n "$mode_is_right" ] || chmod "$mode" . 2>/dev/null
     return 0
 }

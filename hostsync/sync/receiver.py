@@ -3,7 +3,6 @@
 import dataclasses
 
 from hostsync.remote.connection import Connection
-from hostsync.remote.scripts import quote
 from hostsync.sync.answers import Variables, call, host_script
 from hostsync.sync.failures import script_failure
 from hostsync.sync.ledger import list_name
@@ -30,7 +29,7 @@ class Receiver:
 
     def prepare(self) -> None:
         target, difference = self.target, self.step.target.difference
-        self._execute(self.definitions() + "prepare", self.listed)
+        self._execute(self.definitions() + f"prepare store_input {len(self.listed)}", self.listed)
         if difference.kept and self.request.recorded:
             fields = difference.kept.split(b"\0")
             fields[1::2] = [kept_prefix(target.directory) + path for path in fields[1::2]]
@@ -45,7 +44,7 @@ class Receiver:
     def inline_prepare(self) -> str:
         """`prepare` as text that can ride on rsync's own session, for a short list."""
         octal = "".join(f"\\{byte:o}" for byte in self.listed)
-        return f"printf {quote(octal)} | prepare || exit\n"
+        return call("prepare", "store_octal", octal)
 
     def finish(self) -> None:
         self._execute(self.definitions() + call("enter", self.target.place.path) + "finish")
@@ -65,13 +64,14 @@ class Receiver:
             "path": place.path,
             "folder": self._folder,
             "record_start": self._record().start(),
+            "identity": place.identity if place.exists else "",
             "anew": not target.is_recorded,
             "create": self._writes and not place.exists,
             "list": list_name(self.listed),
-            "list_size": len(self.listed),
             "copying": self._writes and self.step.copying,
             "resuming": resuming or place.unfinished,
             "mode": f"{source.mode:o}" if self._record().created else "",
+            "mode_is_right": place.exists and place.writable and place.mode == source.mode,
             "open_mode": f"{source.mode | 0o700:o}",
             "time": f"{seconds}.{nanoseconds:09}",
         }

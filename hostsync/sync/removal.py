@@ -23,10 +23,9 @@ class Removal:
 
     def add(self, description: bytes, path: bytes) -> None:
         (self.folders if is_directory(description) else self.files).append(path)
-        self.unlock(description, path)
 
     def unlock(self, description: bytes, path: bytes) -> None:
-        if is_directory(description) and mode_of(description) & 0o700 != 0o700:
+        if is_directory(description) and mode_of(description) & 0o700 != 0o700 and path != b".":
             self.locked.append(path)
 
     def __len__(self) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from hostsync.errors import UsageError
 from hostsync.inventory.dirs import parse_dirs
-from hostsync.inventory.model import Host, SyncDir
+from hostsync.inventory.model import SyncDir
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Variables
 from hostsync.sync.entries import TEMPORARY
@@ -53,19 +53,7 @@ class Request:
 def with_dirs(fleet: Fleet, dirs: Iterable[SyncDir]) -> Fleet:
     """The same fleet, with these directories in place of each host's own."""
     wanted = tuple(dirs)
-    return with_hosts(fleet, (dataclasses.replace(host, sync_dirs=wanted) for host in fleet.hosts))
-
-
-def with_hosts(fleet: Fleet, hosts: Iterable[Host]) -> Fleet:
-    """`subset` would go back to the inventory's directories."""
-    changed = fleet.subset(())
-    changed.hosts = tuple(hosts)
-    return changed
-
-
-def only(fleet: Fleet, names: Iterable[str]) -> Fleet:
-    wanted = set(names)
-    return with_hosts(fleet, (host for host in fleet.hosts if host.name in wanted))
+    return fleet.with_hosts(dataclasses.replace(host, sync_dirs=wanted) for host in fleet.hosts)
 
 
 def chosen_dirs(fleet: Fleet, options: SyncOptions) -> Fleet:

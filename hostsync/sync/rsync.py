@@ -11,10 +11,10 @@ import os
 import re
 import threading
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from hostsync.errors import Unreachable
 from hostsync.remote.completed import Completed
@@ -23,14 +23,12 @@ from hostsync.remote.process import run_process
 from hostsync.sync.answers import call, host_script, is_elevated
 from hostsync.sync.failures import NoisyShell, rsync_failure
 
-T = TypeVar("T")
-
-# rsync holds a list in memory on both sides: 50,000 names take about 10 MB.
-_SLICE = 50_000
+# rsync holds a list in memory on both sides, so a long one is sent in slices.
+_SLICE = 20_000
 _START_MARK = "hostsync-rsync-starts"
-# Single quotes mean the same in sh, tcsh and fish, around text without these characters.
-_UNSAFE = re.compile(rb"[^ -~]|['\\!@]")
-_DECODE = """sh -c 'eval "$(printf %b "$(printf %s "$0" | tr @ "\\134")")"'"""
+# Single quotes mean the same in sh, tcsh and fish, once these characters are octal escapes.
+_UNSAFE = re.compile(rb"[^ -~]|['\\!]")
+_DECODE = """sh -c 'eval "$(printf %b "$0")"'"""
 _PROGRESS = re.compile(rb"\r *([\d,.]+) +\d+%")
 _SENT = re.compile(rb"^Total bytes sent: ([\d,.]+)", re.MULTILINE)
 
@@ -48,7 +46,7 @@ class Rsync:
     def run(
         self,
         flags: Sequence[str],
-        names: Iterable[bytes] | Callable[[], Iterable[bytes]],
+        names: Callable[[], Iterable[bytes]],
         *,
         before: str = "",
         after: str = ":",
@@ -68,7 +66,7 @@ class Rsync:
             meter = _Meter(on_progress)
             result = run_process(
                 [*argv, *transport, *flags, self.source.rstrip("/") + "/", "host:."],
-                stdin=name_list(names() if callable(names) else names),
+                stdin=name_list(names()),
                 env=env,
                 timeout=settings.timeout or deadline,
                 on_stdout=meter.add if on_progress else None,
@@ -99,7 +97,7 @@ class Rsync:
         if self._noisy or secret is not None:
             rsh = ["sh", str(Path(__file__).with_name("rsh.sh")), *rsh]
             flags.append("--blocking-io")
-        encoded = _UNSAFE.sub(lambda match: b"@0%03o" % match[0][0], os.fsencode(receiver)).decode()
+        encoded = _UNSAFE.sub(lambda match: b"\\0%03o" % match[0][0], os.fsencode(receiver)).decode()
         shell = " ".join("'" + word.replace("'", "''") + "'" for word in rsh)
         return [*flags, f"--rsh={shell}", f"--rsync-path={sudo}{_DECODE} '{encoded}'"], env
 
@@ -123,9 +121,9 @@ class _Meter:
             time.sleep(0.02)
 
 
-def slices(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    while some := list(itertools.islice(rest, _SLICE)):
+def slices(positions: Iterable[int]) -> Iterator[Sequence[int]]:
+    rest = iter(positions)
+    while some := array("I", itertools.islice(rest, _SLICE)):
         yield some
 
 

@@ -11,7 +11,7 @@ from hostsync.sync.excludes import Excludes
 
 
 class Source:
-    """Entries in depth-first order, as parallel lists: 500,000 of them take about 130 MB."""
+    """Entries in depth-first order, as parallel lists of bytes, which are small and quick to compare."""
 
     def __init__(self, path: str, exclude: Sequence[str] = ()) -> None:
         self.path = os.path.realpath(path)
@@ -82,6 +82,9 @@ class Source:
     @property
     def mode(self) -> int:
         return stat.S_IMODE(self.status.st_mode)
+
+    def paths_at(self, positions: Iterable[int]) -> Iterable[bytes]:
+        return map(self.paths.__getitem__, positions)
 
     def folders(self) -> Iterable[bytes]:
         """The absolute paths of the directories below the top."""

@@ -38,4 +38,12 @@ store_input() (
     exit 1
 )
 
+store_octal() (
+    umask 077
+    # shellcheck disable=SC2059
+    printf "$3" >"$1/draft" && mv -f "$1/draft" "$1/$2" && exit
+    rm -f "$1/draft"
+    exit 1
+)
+
 drop_lists() { [ ! -d "$1" ] || rm -f "$1"/*.gz "$1/kept"; }

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from hostsync.errors import HostError
 from hostsync.inventory.model import SyncDir
 from hostsync.remote.connection import Connection
+from hostsync.remote.scripts import quote
 from hostsync.sync.answers import Answers, ask, call, host_script
 from hostsync.sync.checksum import mark_changed_contents
 from hostsync.sync.difference import DIFFERENT, Comparison, Difference
@@ -125,7 +126,7 @@ class _Survey:
             present = (
                 '[ "$kind" != blocked ] && [ -d "$path" ]' if self._verifying else '[ "$kind" = directory ]'
             )
-            commands += f"{present} && " + call("list_tree", *starts)
+            commands += f"{present} && list_tree {starts}\n"
         return commands
 
     def _on_entries(self, section: int, descriptions: list[bytes], paths: list[bytes]) -> None:
@@ -193,8 +194,8 @@ def kept_prefix(directory: SyncDir) -> bytes:
     return os.fsencode(directory.dest) + b"/"
 
 
-def _starting_points(source: Source, delete: bool) -> list[str]:
+def _starting_points(source: Source, delete: bool) -> str:
     """Without --delete, what lies beside the source's own names need not be walked: it may be a home."""
     if delete or len(source.top_names) > _MOST_STARTING_POINTS:
-        return ["."]
-    return [f"./{name}" for name in (*source.top_names, PARTIAL)]
+        return "."
+    return " ".join(quote(f"./{name}") for name in source.top_names or [PARTIAL]) + " $partials"

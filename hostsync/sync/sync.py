@@ -18,7 +18,6 @@ from hostsync.sync.request import (
     NO_PROJECT,
     Request,
     chosen_dirs,
-    only,
     read_sources,
     require_dirs,
     with_dirs,
@@ -47,7 +46,9 @@ def sync(fleet: Fleet, options: SyncOptions, emit: Emit) -> Outcomes:
 
 def copy_dirs(fleet: Fleet, dirs: Sequence[SyncDir], emit: Emit) -> Outcomes:
     """Copy folders of hostsync's own, such as builds, with no record and nothing remembered."""
-    fleet = with_dirs(fleet, dirs)
+    # They lie in the login user's home, where root must not come to own anything.
+    fleet = fleet.with_settings(sudo=False)
+    fleet = with_dirs(fleet.with_hosts(dataclasses.replace(host, become=False) for host in fleet.hosts), dirs)
     with changing_hosts(fleet, SyncOptions()) as request:
         return copy(fleet, dataclasses.replace(request, recorded=False), emit).outcomes
 
@@ -80,7 +81,7 @@ def copy(fleet: Fleet, request: Request, emit: Emit) -> Synced:
     attempts = [first := attempt(fleet, request, emit)]
     outcomes, skipped, drift = dict(first.outcomes), first.skipped, first.drift
     if drift or first.stranded:
-        again = only(fleet, [*(first.outcomes.good_hosts if drift else ()), *first.stranded])
+        again = fleet.subset([*(first.outcomes.good_hosts if drift else ()), *first.stranded])
         if drift:
             emit(Notice("the source changed during the copy, so the changes are sent too"))
             request.walk_again(drift)

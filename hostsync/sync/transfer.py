@@ -163,7 +163,7 @@ class Transfer:
         inline = _key(target) not in self._prepared
         left, resuming = receiver.step.amount.entries, False
 
-        def attempt(positions: list[int], size: int, last: bool) -> None:
+        def attempt(positions: Sequence[int], size: int, last: bool) -> None:
             nonlocal resuming
             before = receiver.definitions(resuming=resuming)
             if inline:
@@ -173,7 +173,7 @@ class Transfer:
             try:
                 rsync.run(
                     flags,
-                    [source.paths[position] for position in positions],
+                    lambda: source.paths_at(positions),
                     before=before,
                     after="finish" if last else ":",
                     on_progress=None if inline else lambda done: self._report(target.host, min(done, size)),

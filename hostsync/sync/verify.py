@@ -59,9 +59,11 @@ class Verifier:
             paths, count = (paths + some)[:MOST_PATHS] if paths else some, count + how_many
         outcome = Outcome(host, Status.OK, "matches the source", data={"differs": []})
         if count:
+            options = self._request.options
+            remedy = "run sync" + " --delete" * options.delete + " --checksum" * options.checksum
             message = f"{plural(count, 'path differs', 'paths differ')}: {sample(paths, count)}"
             outcome = Outcome(
-                host, Status.FAILED, message, "run sync", {"differs": paths, "differs_count": count}
+                host, Status.FAILED, message, remedy, {"differs": paths, "differs_count": count}
             )
         venvs = {
             posixpath.normpath(f"{directory.dest}/{top}"): posixpath.normpath(f"{source.path}/{top}")

@@ -24,7 +24,7 @@ from hostsync.text import last_line, plural
 
 # Each pass opens one more level of unreadable directories.
 _MOST_PASSES = 8
-_FORCE = "move them away, or add --force to remove them too"
+_FORCE = "move away what you need, then add --force"
 
 
 class Ledgers:
@@ -77,6 +77,7 @@ class _Sorting:
                 self._ledger is None or self._ledger.holds(description, path) or _is_waste(description, path)
             ):
                 self.removal.add(description, path)
+                self.removal.unlock(description, path)
             else:
                 self.kept.append(path)
 

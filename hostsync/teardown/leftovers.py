@@ -23,6 +23,7 @@ def sweep(fleet: Fleet, project_id: str) -> Outcomes:
     commands += "".join(
         call("sweep_destination", dest) for dest in sorted(known_paths(fleet.project).destinations)
     )
+    commands += call("sweep_destination", f"~/.hostsync/{project_id}/builds")
     commands += f'sweep_builds "$home"/.hostsync/{project_id}/builds\n'
 
     def work(connection: Connection) -> Outcome:

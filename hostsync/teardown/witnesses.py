@@ -1,6 +1,5 @@
 """Asking the hosts that stay whether they use the storage that is about to go."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -70,9 +69,4 @@ def _other_clusters(fleet: Fleet) -> Iterator[Fleet]:
     for setup in standing_setups(fleet.project):
         names = set(setup.standing)
         hosts = [host for host in setup.inventory.hosts if host.name in names and place(host) not in here]
-        settings = dataclasses.replace(fleet.settings, **setup.login, trust_new_key=None)
-        other = Fleet(
-            hosts, project=fleet.project, settings=settings, emit=fleet.emit, prompter=fleet.prompter
-        )
-        other.cancel = fleet.cancel
-        yield other
+        yield fleet.with_login(**setup.login).with_hosts(hosts)
