@@ -5,13 +5,13 @@ from hostsync.events import Emit
 from hostsync.jobs import hostside
 from hostsync.jobs.channels import channel
 from hostsync.jobs.journal import Journal
-from hostsync.jobs.logins import recalled_fleet
 from hostsync.jobs.monitor import Monitor
 from hostsync.jobs.output import Printer
 from hostsync.jobs.records import Job, is_attended
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.state import damaged
+from hostsync.targets import recalled_fleet
 
 
 def fleet_of(job: Job, fleet: Fleet) -> Fleet:

@@ -15,7 +15,6 @@ from hostsync.jobs.dryrun import rehearse
 from hostsync.jobs.ending import see_out, settle
 from hostsync.jobs.environment import user_variables
 from hostsync.jobs.journal import Journal
-from hostsync.jobs.logins import stored_hosts
 from hostsync.jobs.monitor import Monitor
 from hostsync.jobs.options import LaunchOptions
 from hostsync.jobs.output import Printer
@@ -26,7 +25,7 @@ from hostsync.jobs.result import JobResult
 from hostsync.jobs.survey import plain_nodes, survey
 from hostsync.jobs.verdict import judge
 from hostsync.outcome import Outcome
-from hostsync.remembered import load_setups, place
+from hostsync.remembered import load_setups, place, stored_hosts
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.text import plural

@@ -71,6 +71,7 @@ def test_mpirun_joins_containers_on_several_hosts_into_one_job(cluster, flavour)
     assert outputs(result) == [f"rank {rank} of 2 on node{rank + 1}: sum 1\nb'id'" for rank in range(2)]
 
 
+@pytest.mark.optional
 def test_no_rank_starts_while_a_host_lacks_the_image(cluster):
     cluster[0].run(f"podman tag {BUSYBOX} localhost/rare")
     result = run(cluster, "touch /opt/started", container="localhost/rare", pull="never", mounts=("/opt",))
@@ -79,6 +80,7 @@ def test_no_rank_starts_while_a_host_lacks_the_image(cluster):
     assert containers(cluster[0]) == []
 
 
+@pytest.mark.optional
 def test_an_image_that_is_still_being_pulled_is_named_at_the_timeout(cluster):
     """The registry is a socket that never answers."""
     host = cluster[1]

@@ -59,6 +59,13 @@ def test_stop_does_not_guess_between_two_jobs(make_cluster):
     assert_clean(*cluster)
 
 
+def test_a_bare_teardown_ends_a_job_on_hosts_that_were_never_set_up(make_cluster):
+    cluster = make_cluster(1)
+    run(cluster, IDLE, detach=True)
+    cluster.hostsync("teardown").expect(0)
+    assert_clean(*cluster)
+
+
 def test_a_process_that_took_over_the_supervisors_id_is_left_alone(make_cluster):
     (host,) = cluster = make_cluster(1)
     run(cluster, IDLE, detach=True)

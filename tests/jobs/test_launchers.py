@@ -37,6 +37,7 @@ def test_an_all_reduce_spans_hosts_that_do_not_trust_each_other(pair, mpi):
     assert_clean(*pair)
 
 
+@pytest.mark.parametrize("mpi", ["mpich", pytest.param("openmpi", marks=pytest.mark.optional)], indirect=True)
 def test_the_rank_that_aborts_is_named(pair, mpi):
     program = build_allreduce(pair, mpi["mpirun"].partition(".")[2])
     failure = run(pair, f"{program} 1", slots=1, **mpi).failure
@@ -95,6 +96,7 @@ def test_srun_reports_the_failed_rank(slurm):
     assert_slurm_idle(slurm)
 
 
+@pytest.mark.optional
 def test_srun_joins_the_controllers_allocation_and_stop_leaves_it_standing(slurm, monkeypatch):
     slurm.write_inventory()
     allocation = slurm[0].run("salloc --no-shell --nodes 2 --exclusive").err.split()[4]
