@@ -12,6 +12,7 @@ Every copy is compared with its source. Exits 1 if a target is missed.
 """
 
 import argparse
+import compileall
 import os
 import random
 import statistics
@@ -147,6 +148,7 @@ def main():
         parser.error(f"no row is called {unknown.pop()}: choose from {', '.join(ROWS)}")
     if reason := why_unavailable():
         sys.exit(reason)
+    compileall.compile_dir(CHECKOUT / "hostsync", quiet=1)  # As installing it would.
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{os.cpu_count()} cores for the controller and all hosts, load {os.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory(prefix="copy-speed-") as scratch:
