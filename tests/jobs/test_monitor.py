@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from hostsync.demo.scratch import wait_for
 from hostsync.jobs.logs import logs
 from hostsync.jobs.options import JobsOptions, LogsOptions
