@@ -1,0 +1,121 @@
+"""What setup, run, check, torsets, launch and teardown cost the controller, at 20 hosts and at 200.
+
+    sudo .venv/bin/python benchmarks/scale.py [--hosts 20 200]
+
+The hosts are namespaces with a real sshd each. Every command runs under `ulimit -n 1024`, and what it
+did is checked on every host. Exits 1 if a result is wrong, if Python takes 200 MB, or if CPU time or
+memory grows faster than the number of hosts.
+"""
+
+import argparse
+import os
+import sys
+from dataclasses import astuple
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks.scaling import site
+from benchmarks.scaling.meter import adopt_masters, masters_memory, measure
+from hostsync.demo.scratch import wait_for
+from tests.rigs.namespaces import NamespaceCluster, why_unavailable
+
+MOST_MEGABYTES = 200
+HEADINGS = ("wall s", "CPU s", "Python s", "MB", "files", "threads", "children")
+RANK = 'echo "rank $RANK of $WORLD_SIZE"; echo "$RANK" >"/var/rank$LOCAL_RANK"'
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def require(holds, what):
+    if not holds:
+        sys.exit(f"wrong result: {what}")
+
+
+def course(cluster, task):
+    """`task` runs and measures one command, and returns its JSON."""
+    names, source = cluster.names, contents(site.dress(cluster))
+
+    task("setup", "--relay", "on")
+    require(all(contents(host.path(site.DEST)) == source for host in cluster), "a copy differs")
+
+    hosts = task("run", "--command", "uname -n")["hosts"]
+    require([host["stdout"].strip() for host in hosts.values()] == names, "a host gave another's name")
+
+    hosts = task("check", "--expect", "gpus=8")["hosts"]
+    require([host["facts"]["hostname"] for host in hosts.values()] == names, "a host has another's facts")
+
+    size = site.HOSTS_PER_TORSET
+    racks = [names[start : start + size] for start in range(0, len(names), size)]
+    require(list(task("torsets")["torsets"].values()) == racks, "the torsets are not the racks")
+
+    (job,) = task("launch", "--command", RANK)["jobs"]
+    ranks = range(len(names) * site.SLOTS)
+    ran = [int(host.path(f"/var/rank{slot}").read_text()) for host in cluster for slot in range(site.SLOTS)]
+    require(ran == list(ranks), "a rank ran on the wrong host")
+    said = [Path(job["log_dir"], f"rank-{rank}.out").read_text() for rank in ranks]
+    require(said == [f"rank {rank} of {len(ranks)}\n" for rank in ranks], "a rank's output was lost")
+
+    count, megabytes = masters_memory()
+    print(f"{len(names):,} hosts: {count:,} ssh masters take {megabytes:.0f} MB beside Python's", flush=True)
+
+    task("teardown", "--remove-dirs")
+    left = [host for host in cluster for path in (site.DEST, "~/.hostsync") if host.path(path).exists()]
+    require(not left, f"teardown left files on {left}")
+    wait_for(lambda: not any(host.processes() for host in cluster), "the hosts' processes to end")
+    wait_for(lambda: not cluster.controller_processes(), "the ssh masters to end")
+
+
+def costs_at(hosts):
+    costs = {}
+    with NamespaceCluster(site.host_names(hosts)) as cluster:
+
+        def task(name, *arguments):
+            ran, costs[name] = measure(cluster, name, "--hosts", cluster.inventory, "--json", *arguments)
+            require(not ran.code and list(ran.statuses) == cluster.names, f"{name}: {ran}")
+            require("Not relayed" not in ran.out, f"the relay gave up: {ran}")
+            return ran.json
+
+        course(cluster, task)
+    return costs
+
+
+def report(costs):
+    """Returns the targets that were missed. Wall time is not one: the hosts use the same cores."""
+    fewest, most = min(costs), max(costs)
+    print(f"\n{'':10}{'hosts':>6}" + "".join(f"{heading:>9}" for heading in HEADINGS))
+    missed = []
+    for name in costs[most]:
+        for hosts, by_task in costs.items():
+            cells = (f"{x:9.1f}" if isinstance(x, float) else f"{x:9}" for x in astuple(by_task[name]))
+            print(f"{name if hosts == fewest else '':10}{hosts:6}" + "".join(cells))
+            if by_task[name].megabytes >= MOST_MEGABYTES:
+                missed.append(f"{name} takes {MOST_MEGABYTES} MB or more at {hosts:,} hosts")
+        small, large = costs[fewest][name], costs[most][name]
+        ratios = [
+            more / less if less else 0 for less, more in zip(astuple(small), astuple(large), strict=True)
+        ]
+        print(f"{'  ratio':10}{most / fewest:6.1f}" + "".join(f"{ratio:9.1f}" for ratio in ratios))
+        for field in ("cpu", "python_cpu", "megabytes"):
+            if getattr(large, field) * fewest > getattr(small, field) * most:
+                missed.append(f"{name}: {field} grows faster than the number of hosts")
+    return missed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--hosts", type=int, nargs="+", default=[20, 200])
+    counts = sorted(parser.parse_args().hosts)
+    if counts[0] < 2:
+        parser.error("--hosts must be at least 2")
+    if reason := why_unavailable() or site.neighbour_shortage(counts[-1]):
+        sys.exit(reason)
+    adopt_masters()
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before the start", flush=True)
+    sys.exit("\n".join(report({hosts: costs_at(hosts) for hosts in counts})) or None)
+
+
+if __name__ == "__main__":
+    main()
