@@ -24,14 +24,16 @@ _UNDETERMINED = (
 
 @dataclass(frozen=True)
 class Attempt:
-    """`skipped` are the (host, dest) left alone. `stranded` hosts lost the host that wrote for them."""
+    """`skipped` are the (host, dest) left alone. `unserved` hosts missed files through no fault of their
+    own: the source changed, or the host that wrote for them was lost.
+    """
 
     outcomes: Outcomes
     skipped: frozenset[tuple[str, str]] = frozenset()
     sent: int = 0
     delivered: int = 0
     drift: Drift = field(default_factory=dict)
-    stranded: frozenset[str] = frozenset()
+    unserved: frozenset[str] = frozenset()
 
 
 def rehearse(fleet: Fleet, request: Request) -> Attempt:
@@ -67,6 +69,7 @@ def attempt(fleet: Fleet, request: Request, emit: Emit) -> Attempt:
     if drift and request.recorded:
         record_drift(fleet, transfer, done, drift)
     lost = {host for host, failure in failures.items() if failure.status is Status.UNREACHABLE}
+    stranded = {one.host for host in lost for step in plan.steps.get(host, ()) for one in step.sharers}
     return Attempt(
         Outcomes(
             _outcomes(fleet, surveyed, plan, transfer.done, failures), notes=dict.fromkeys(transfer.notes)
@@ -75,8 +78,7 @@ def attempt(fleet: Fleet, request: Request, emit: Emit) -> Attempt:
         transfer.sent,
         sum(step.amount.size for step in done),
         drift,
-        frozenset(one.host for host in lost for step in plan.steps.get(host, ()) for one in step.sharers)
-        - lost,
+        frozenset((stranded | transfer.incomplete) - failures.keys()),
     )
 
 

@@ -14,7 +14,9 @@ _REMEDIES = (
     ("make way for|non-empty directory", "move the host's directory aside, or use --delete"),
     ("Permission denied|not permitted|Read-only file", WRITE_REMEDY),
 )
-_SOURCE_CHANGED = re.compile(r"file has vanished|link_stat .*(No such file|Not a directory)")
+_SOURCE_CHANGED = re.compile(
+    r"file has vanished|link_stat .*(No such file|Not a directory)|read errors mapping .*No data"
+)
 _NOT_A_CAUSE = re.compile(r"rsync (error|warning):|rsync: connection unexpectedly|.*Broken pipe")
 
 
@@ -32,7 +34,7 @@ def script_failure(stderr: str, what: str) -> HostError:
 
 
 def rsync_failure(code: int, stderr: str) -> HostError | None:
-    """None for success, and for files that vanished: the caller looks at the source again anyway."""
+    """None for success, and for files that vanished or shrank, which a second pass makes good."""
     if re.search(r"^hostsync: ", stderr, re.MULTILINE):
         return script_failure(stderr, "rsync")
     lines = [line for line in stderr.splitlines() if line.strip() and not _NOT_A_CAUSE.match(line)]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from hostsync.options import option
 
-_DIRS = "Directories, as PATH or SRC:DEST with commas between, in place of the inventory's sync_dirs."
+_DIRS = "Directories, as PATH or SRC:DEST, in place of the inventory's sync_dirs."
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class SyncOptions:
     checksum: bool = option(False, "Compare the contents of files, besides their size and time.")
     update: bool = option(False, "Keep files that are newer on a host than in the source.")
     relay: Literal["auto", "on", "off"] = option(
-        "auto", "Send each change once and let the hosts pass it on: auto, on or off."
+        "auto", "Send each change once and let the hosts pass it on."
     )
 
 

@@ -111,7 +111,11 @@ class Reporter:
 
     def _figures(self, step: Step) -> dict[str, Any]:
         difference = step.target.difference
-        figures = {"files": step.amount.files, "bytes": step.amount.size, "deleted": len(difference.extra)}
+        figures = {
+            "file_count": step.amount.files,
+            "bytes": step.amount.size,
+            "deleted_count": len(difference.extra),
+        }
         if self._dry_run:
             return {**figures, "copy": self._paths(difference.change), "delete": some_paths(difference.extra)}
         return {**figures, "written_by": step.target.host}

@@ -80,8 +80,8 @@ def copy(fleet: Fleet, request: Request, emit: Emit) -> Synced:
         return Synced(rehearse(fleet, request).outcomes)
     attempts = [first := attempt(fleet, request, emit)]
     outcomes, skipped, drift = dict(first.outcomes), first.skipped, first.drift
-    if drift or first.stranded:
-        again = fleet.subset([*(first.outcomes.good_hosts if drift else ()), *first.stranded])
+    if drift or first.unserved:
+        again = fleet.subset([*(first.outcomes.good_hosts if drift else ()), *first.unserved])
         if drift:
             emit(Notice("the source changed during the copy, so the changes are sent too"))
             request.walk_again(drift)

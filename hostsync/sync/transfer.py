@@ -46,6 +46,8 @@ class Transfer:
         self._delivered: Counter[str] = Counter()
         self.failures: dict[str, Outcome] = {}
         self.done: set[tuple[str, str]] = set()
+        # Hosts that missed files because the source changed under rsync.
+        self.incomplete: set[str] = set()
         self.sent = 0
         self.notes: list[str] = []
 
@@ -171,7 +173,7 @@ class Transfer:
             elif resuming:
                 before += 'enter "$path" && make_temporary\n'
             try:
-                rsync.run(
+                result = rsync.run(
                     flags,
                     lambda: source.paths_at(positions),
                     before=before,
@@ -181,6 +183,8 @@ class Transfer:
             except HostError:
                 resuming = True
                 raise
+            if result.exit_code:
+                self.incomplete.add(target.host)
 
         try:
             for positions in slices(change.positions(*SENT)):

@@ -57,7 +57,7 @@ class Verifier:
         for target in survey(connection, self._request, verifying=True):
             some, how_many = self._differences(target)
             paths, count = (paths + some)[:MOST_PATHS] if paths else some, count + how_many
-        outcome = Outcome(host, Status.OK, "matches the source", data={"differs": []})
+        outcome = Outcome(host, Status.OK, "matches the source", data={"differs": [], "differs_count": 0})
         if count:
             options = self._request.options
             remedy = "run sync" + " --delete" * options.delete + " --checksum" * options.checksum

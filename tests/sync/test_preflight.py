@@ -65,6 +65,14 @@ def test_shared_storage_is_written_once(cluster, source):
     assert snapshot(shared / "sdk") == snapshot(source)
 
 
+def test_when_the_writer_of_shared_storage_is_lost_another_host_takes_over(make_cluster, source):
+    shared = (cluster := make_cluster(2)).share("/data")
+    cluster[0].install("rsync", "exit 255")
+    site = Site(cluster, source, "/data/sdk")
+    site.sync(expect=["unreachable", "changed"])
+    assert snapshot(shared / "sdk") == snapshot(source)
+
+
 def test_a_destination_that_was_there_keeps_its_mode_and_owner(make_cluster, source):
     site = Site(make_cluster(1), source, "/opt/sdk")
     site.cluster[0].run("mkdir -m 2770 /opt/sdk && chown 1234:99 /opt/sdk")

@@ -165,8 +165,9 @@ def test_a_source_that_keeps_changing_is_sent_twice_warned_of_and_still_removed(
     def run_between_writes(*arguments, **keywords):
         append()
         (site.source / "bin/tool").unlink(missing_ok=True)
-        run(*arguments, **keywords)
+        result = run(*arguments, **keywords)
         append()
+        return result
 
     monkeypatch.setattr(rsync.Rsync, "run", run_between_writes)
     site.setup(expect="changed")
@@ -174,6 +175,21 @@ def test_a_source_that_keeps_changing_is_sent_twice_warned_of_and_still_removed(
     assert any(isinstance(event, Notice) and "keep changing" in event.text for event in site.events)
     site.remove(expect="changed")
     assert not site.copy().exists()
+
+
+def test_a_file_that_is_away_only_while_rsync_looks_is_sent_in_a_second_pass(site, monkeypatch):
+    run, tool = rsync.Rsync.run, site.source / "bin/tool"
+
+    def run_without_it(*arguments, **keywords):
+        monkeypatch.undo()
+        away = tool.rename(site.source.with_name("away"))
+        result = run(*arguments, **keywords)
+        away.rename(tool)
+        return result
+
+    monkeypatch.setattr(rsync.Rsync, "run", run_without_it)
+    site.sync(expect="changed")
+    assert snapshot(site.copy(), folder_times=False) == snapshot(site.source, folder_times=False)
 
 
 def test_bad_sources_are_refused_before_anything_is_remembered(site, tmp_path):

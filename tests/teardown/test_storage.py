@@ -125,3 +125,12 @@ def test_a_reimaged_host_with_a_shared_home_is_set_up_again_and_cleaned(make_clu
     cluster[1].run("rm -r /opt/sdk")
     site.remove(expect=["changed", "ok"])
     assert not cluster[0].path("~/.hostsync").exists()
+
+
+def test_another_cluster_of_the_project_is_asked_when_storage_may_be_shared(make_cluster, source):
+    shared = (cluster := make_cluster(2)).share("/data")
+    site = Site(cluster, source, "/data/sdk")
+    site.sync()
+    cluster.write_inventory(["node1"])
+    assert "is still used by node2" in first(site.remove(force=True, expect="skipped")).message
+    assert snapshot(shared / "sdk") == snapshot(source)
