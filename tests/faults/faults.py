@@ -1,0 +1,245 @@
+"""The faults. Each strikes a running command, and is mended before the command is run again."""
+
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from hostsync.demo.supervisor import kill
+from tests.faults.operations import TEARDOWN
+from tests.rigs.driver import Ran
+
+
+class Fault:
+    """One that `can_pass` is mended after a moment in half of the trials, while the command runs on."""
+
+    can_pass = False
+
+    def __init__(self, operation, random):
+        self.operation, self.random = operation, random
+        self.scene, self.cluster = operation.scene, operation.scene.cluster
+        self.victim = random.choice(self.cluster.hosts)
+        self.detail = self.victim.name
+        # Hosts that the fault itself made unwell, after the command was through with them.
+        self.excused = set()
+        # Runs of another command than the one under trial.
+        self.other_runs = []
+
+    def arm(self):
+        """Before the command starts."""
+
+    def further_runs(self):
+        """The runs of hostsync that belong to the fault, once the command has ended."""
+        return []
+
+    def mend(self):
+        pass
+
+
+class Killed(Fault):
+    def strike(self, command):
+        everything = self.random.random() < 0.5
+        self.detail = "with its ssh and rsync" if everything else "Python alone"
+        command.kill()
+        if everything:
+            kill(self.cluster.controller_processes())
+
+
+class Interrupted(Fault):
+    def strike(self, command):
+        pauses = [0] + [self.random.uniform(0, 0.3)] * (self.random.random() < 0.3)
+        self.detail = ("once", "twice")[len(pauses) - 1]
+        for pause in pauses:
+            time.sleep(pause)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(command.pid, signal.SIGINT)
+
+
+class SshdKilled(Fault):
+    can_pass = True
+
+    def strike(self, command):
+        self.victim.stop_sshd()
+
+    def mend(self):
+        self.victim.start_sshd()
+
+
+class Partition(Fault):
+    can_pass = True
+
+    def strike(self, command):
+        peers = [host for host in self.cluster if host is not self.victim]
+        sides = {"everyone": [], "the controller": [self.cluster.controller], "its peers": peers}
+        side, reset = self.random.choice(sorted(sides)), self.random.random() < 0.3
+        self.detail += f" from {side}" + ", with resets" * reset
+        self.victim.cut(*sides[side], reset=reset)
+
+    def mend(self):
+        self.cluster.mend()
+
+
+class Loss(Partition):
+    def strike(self, command):
+        percent = self.random.choice((5, 15, 30))
+        self.detail += f" and the controller, {percent}%"
+        self.victim.lose(percent)
+        self.cluster.controller.lose(percent)
+
+
+class Frozen(Fault):
+    can_pass = True
+
+    def strike(self, command):
+        self.victim.freeze()
+
+    def mend(self):
+        self.victim.thaw()
+
+
+class FullDisk(Fault):
+    can_pass = True
+
+    def strike(self, command):
+        home = self.scene.home
+        self.disks = self.random.choice(([home], ["/data"], [home, "/data"], [home, "/data"]))
+        # On most disks a directory needs a block, but on tmpfs only an inode.
+        inodes = self.random.random() < 0.5
+        self.detail += f": {' and '.join(self.disks)}" + ", inodes too" * inodes
+        for disk in self.disks:
+            with contextlib.suppress(OSError), open(self.victim.path(f"{disk}/filler"), "wb", 0) as file:
+                while True:
+                    file.write(bytes(2**20))
+            with contextlib.suppress(OSError):
+                for number in itertools.count() if inodes else ():
+                    self.victim.path(f"{disk}/filler{number}").touch()
+
+    def mend(self):
+        for disk in self.disks:
+            for path in self.victim.path(disk).glob("filler*"):
+                path.unlink()
+
+
+class Reimaged(Fault):
+    def strike(self, command):
+        self.victim.freeze()
+        if not self.operation.unwell(self.victim):
+            self.excused.add(self.victim.name)
+        self.victim.reimage()
+        self.scene.furnish(self.victim)
+        self.scene.reimaged.add(self.victim.name)
+
+
+class SourceChanged(Fault):
+    def strike(self, command):
+        self.detail = "four files"
+        self.scene.edit_source()
+
+
+class DamagedRecord(Fault):
+    """Mended as the messages advise: from a backup, unless hostsync has replaced the file meanwhile."""
+
+    patterns = ("*.json", "journal", "record", "*.gz", "version", "events")
+
+    def strike(self, command):
+        folders = [self.cluster.project / ".hostsync", self.victim.path(f"{self.scene.home}/.hostsync")]
+        if self.random.random() < 0.6:
+            folders.reverse()
+        for folder in folders:
+            paths = _find(folder, self.patterns)
+            for path in self.random.sample(paths, len(paths)):
+                with contextlib.suppress(FileNotFoundError), open(path, "r+b", 0) as file:
+                    self.path, self.good = path, file.read()
+                    self.bad = self.spoil(self.good, grows=path.name in ("journal", "events"))
+                    if self.bad != self.good:
+                        os.pwrite(file.fileno(), self.bad, 0)
+                        if len(self.bad) < len(self.good):
+                            file.truncate(len(self.bad))
+                        self.detail = path.name
+                        return
+        raise AssertionError("there is no record to spoil")
+
+    def spoil(self, good, grows):
+        if not grows and self.random.random() < 0.5:
+            return good[: len(good) // 2]
+        return self.random.randbytes(min(len(good), 8)) + good[8:]
+
+    def further_runs(self):
+        """The command may have read the record before it was spoilt."""
+        return [self.scene.run(*self.operation.words, *self.operation.deadlines)]
+
+    def mend(self):
+        with contextlib.suppress(FileNotFoundError), open(self.path, "r+b", 0) as file:
+            now = file.read()
+            if now == self.bad or (len(self.bad) == len(self.good) and now.startswith(self.bad)):
+                os.pwrite(file.fileno(), self.good, 0)
+
+
+class NewerRecord(DamagedRecord):
+    def spoil(self, good, grows):
+        if good == b"1\n":
+            return b"9\n"
+        return good.replace(b'"version": 1', b'"version": 9', 1).replace(b"version 1", b"version 9", 1)
+
+
+class SecondRun(Fault):
+    """The rival has loaded its modules beforehand, or it would mostly come too late."""
+
+    _WAITING = """import sys, hostsync.cli, hostsync.setup.setup, hostsync.teardown.teardown
+print(file=sys.stderr, flush=True); sys.stdin.read(); hostsync.cli.main()"""
+
+    def arm(self):
+        other = ("setup",) if self.operation.words == TEARDOWN else TEARDOWN
+        self.words = self.random.choice((self.operation.words, other))
+        self.detail = self.words[0]
+        arguments = self.scene.arguments(*self.words)
+        self.rival = subprocess.Popen(
+            [*self.cluster.prefix, sys.executable, "-c", self._WAITING, *map(str, arguments)],
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+            text=True,
+            cwd=self.cluster.project,
+            env=self.cluster.environment(self.scene.env),
+            start_new_session=True,
+        )
+        self.rival.stderr.readline()
+
+    def strike(self, command):
+        self.rival.stdin.close()
+        self.rival.stdin = None
+
+    def further_runs(self):
+        out, err = self.rival.communicate(timeout=180)
+        ran = Ran(self.rival.returncode, out, err)
+        refused = "another hostsync run" in ran.text
+        self.detail += ", refused" * refused
+        if self.words == self.operation.words:
+            return [ran]
+        if not refused and self.operation.words[0] != "launch":
+            self.excused |= set(self.cluster.names)  # It came after the command, and undid its work.
+        self.other_runs = [ran]
+        return []
+
+
+def _find(folder, patterns):
+    """Files come and go meanwhile, which os.walk puts up with."""
+    paths = (folder / parent / name for parent, _, names in os.walk(folder) for name in names)
+    return sorted(path for path in paths if any(map(path.match, patterns)))
+
+
+FAULTS = {
+    "controller killed": Killed,
+    "Ctrl-C": Interrupted,
+    "sshd killed": SshdKilled,
+    "partition": Partition,
+    "packet loss": Loss,
+    "frozen host": Frozen,
+    "full disk": FullDisk,
+    "host reimaged": Reimaged,
+    "source changed": SourceChanged,
+    "damaged record": DamagedRecord,
+    "newer record": NewerRecord,
+    "two runs at once": SecondRun,
+}

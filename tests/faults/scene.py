@@ -1,0 +1,168 @@
+"""Three hosts with other people's files, keys and processes on them, and two directories to copy."""
+
+import os
+from dataclasses import dataclass
+
+from hostsync.demo.scratch import make_key, wait_for
+from tests.faults.trees import entry_at, snapshot
+
+# hostsync creates the first, and its parent. The second is there already, and stays.
+SDK, EXAMPLES = "/data/new/sdk", "/data/examples"
+RESULTS, CHECKPOINT = "/srv/results", f"{SDK}/lib/model.ckpt"
+NEIGHBOUR = "sleep 86400"
+STORAGE = ("local disks", "one home", "shared destination", "source mounted")
+LINES = 12
+_WATCHED = ("/home", "/data", "/srv", "/opt", "/tmp", "/var/tmp", "/dev/shm")
+_FIRST_UID = 1000
+_RANK = f"""for line in $(seq {LINES}); do echo "rank $RANK line $line"; sleep 0.1; done
+: >{RESULTS}/$HOSTSYNC_JOB.$RANK
+"""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`small_disks` are private to each host, so they go only with storage that hosts do not share."""
+
+    storage: str = "local disks"
+    user: str = "root"
+    small_disks: bool = False
+
+
+class Scene:
+    def __init__(self, cluster, layout, random):
+        self.cluster, self.layout, self.random = cluster, layout, random
+        self.home = f"/home/{layout.user}"
+        self.sources = {SDK: cluster.folder / "sdk", EXAMPLES: cluster.folder / "examples"}
+        self.temporary, self.logs = cluster.folder / "tmp", cluster.folder / "logs"
+        self.temporary.mkdir()
+        self.reimaged = set()
+        # By host: the entries that hostsync did not create, and the two files in ~/.ssh that it may edit.
+        self.foreign, self.editable = {}, {}
+        self._shares = {}
+        self._write_sources()
+        self.versions = [self.read_sources()]
+        self.new_key = make_key(cluster.home / ".ssh" / "new")
+        cluster.write_ssh_config(f"IdentityFile {cluster.home}/.ssh/new", User=layout.user)
+        dirs = {path.name: {"src": str(path), "dest": dest} for dest, path in self.sources.items()}
+        cluster.write_inventory(slots=2, sync_dirs=dirs)
+        # So slow that a copy takes about as long as the steps around it.
+        cluster.controller.shape("40mbit", burst="32kb")
+        for host in cluster:
+            self.furnish(host)
+
+    def _write_sources(self):
+        sdk, examples = self.sources.values()
+        for folder in (sdk / "lib", sdk / "empty", sdk / "include" / "a b", examples):
+            folder.mkdir(parents=True)
+        for number in range(3):
+            (sdk / "lib" / f"lib{number}.so").write_bytes(self.random.randbytes(300_000))
+        for number in range(20):
+            (sdk / "include" / "a b" / f"{number}.h").write_text(self.random.randbytes(200).hex())
+        (sdk / "current").symlink_to("lib")
+        (examples / "rank.sh").write_text(_RANK)
+        if self.layout.user != "root":
+            for path in (sdk, *sdk.rglob("*")):
+                os.lchown(path, _FIRST_UID, _FIRST_UID)
+
+    def read_sources(self):
+        """By the paths that the copies have."""
+        return {
+            path: entry
+            for dest, source in self.sources.items()
+            for path, entry in snapshot(source, f"{dest}/").items()
+        }
+
+    def edit_source(self):
+        """Rewrite a file in place, replace one, remove one and add one."""
+        sdk, random, round_ = self.sources[SDK], self.random, len(self.versions)
+        patched, replaced = random.sample(sorted((sdk / "lib").glob("*.so")), 2)
+        with open(patched, "r+b") as file:
+            file.write(random.randbytes(200_000))
+        draft = self.cluster.folder / "draft"
+        draft.write_bytes(random.randbytes(350_000))
+        draft.replace(replaced)
+        random.choice(sorted((sdk / "include" / "a b").iterdir())).unlink()
+        (sdk / "include" / f"added{round_}.h").write_text("new")
+        self.versions.append(self.read_sources())
+
+    def furnish(self, host):
+        """Give a new or reimaged host what it has before hostsync comes."""
+        user = self.layout.user
+        if user != "root":
+            host.add_user(user, key=False)
+        if self.layout.small_disks:
+            host.small_disk("/data", "8m", inodes=300)
+            host.small_disk(self.home, "2m", inodes=200)
+        colleague = self.cluster.public_key.split()[1][:-4] + "AAAA"
+        files = {
+            f"{self.home}/.ssh/authorized_keys": f"# by the admin\n{self.cluster.public_key}\n"
+            f'from="10.*" ssh-ed25519 {colleague} a colleague\n',
+            f"{self.home}/.ssh/config": "Host elsewhere\n  Port 2222\n",
+            f"{self.home}/notes": "notes",
+            f"{EXAMPLES}/theirs.py": "pass",
+            "/data/datasets/shard": "data",
+            f"{RESULTS}/earlier": "result",
+            "/tmp/scratch": "scratch",
+        }
+        for path, text in files.items():
+            host.path(path).parent.mkdir(parents=True, exist_ok=True)
+            host.path(path).write_text(text)
+        if self.has_source(host):
+            host.path(SDK).mkdir(parents=True)
+        host.run(f"chown -R {user}: {self.home} /data /srv")
+        self._mount(host)
+        host.spawn(f"exec {NEIGHBOUR}")
+        wait_for(lambda: NEIGHBOUR in [one.command for one in host.processes()], "a neighbour's process")
+        if host.name not in self.foreign:
+            found = self.read_host(host)
+            self.editable = {path: files[path] for path in files if "/.ssh/" in path}
+            self.foreign[host.name] = {
+                path: entry
+                for path, entry in found.items()
+                if path not in self.editable and not path.startswith(f"{SDK}/")
+            }
+        self._note_times(host, files)
+
+    def _note_times(self, host, files):
+        """A reimage writes the host's own files anew, and loses a checkpoint on its own disk."""
+        foreign = self.foreign[host.name]
+        foreign |= {path: entry_at(host.path(path)) for path in files if path not in self.editable}
+        if not host.path(CHECKPOINT).exists():
+            foreign.pop(CHECKPOINT, None)
+
+    def _mount(self, host):
+        shared = {"one home": "/home", "shared destination": "/data"}.get(self.layout.storage)
+        if shared == "/home" or (shared and host is not self.cluster[0]):
+            self._shares[shared] = self.cluster.share(shared, self._shares.get(shared), hosts=[host])
+        if self.has_source(host):
+            host.mount(self.sources[SDK], SDK)
+
+    def has_source(self, host):
+        return self.layout.storage == "source mounted" and host is self.cluster[2]
+
+    def read_host(self, host):
+        return {path: one for top in _WATCHED for path, one in snapshot(host.path(top), f"{top}/").items()}
+
+    def write_checkpoints(self):
+        """What a job would leave inside the copied directory."""
+        hosts = [host for host in self.cluster if not self.has_source(host)]
+        for host in hosts:
+            host.path(CHECKPOINT).write_text("weights")
+        for host in hosts:
+            self.foreign[host.name][CHECKPOINT] = entry_at(host.path(CHECKPOINT))
+
+    def remove_checkpoints(self):
+        for host in self.cluster:
+            if self.foreign[host.name].pop(CHECKPOINT, None):
+                host.path(CHECKPOINT).unlink(missing_ok=True)
+
+    def arguments(self, *words):
+        trust = ["--trust-new-key", ",".join(sorted(self.reimaged))] if self.reimaged else []
+        return [*words, "--hosts", self.cluster.inventory, "--json", "--log-dir", self.logs, *trust]
+
+    @property
+    def env(self):
+        return {"TMPDIR": self.temporary}
+
+    def run(self, *words):
+        return self.cluster.hostsync(*self.arguments(*words), env=self.env)
