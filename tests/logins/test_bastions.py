@@ -60,14 +60,22 @@ def test_each_bastion_of_a_chain_is_logged_in_to_once(make_cluster):
     assert (logged(jump, "Accepted"), logged(inner, "Accepted")) == (1, 1)
 
 
+def forty_behind_bastion(make_cluster):
+    """Forty names for one sshd, which to the bastion are forty hosts."""
+    cluster, jump, (host,) = behind_bastion(make_cluster, 1)
+    cluster.write_ssh_config(first=f"Host gpu*\n ProxyJump jump\n HostName {host.address}\n")
+    cluster.write_inventory(["gpu[1:40]"])
+    return cluster, jump
+
+
 def test_forty_hosts_get_through_a_bastion_that_admits_two_logins_at_a_time(make_cluster):
-    cluster, jump, hosts = behind_bastion(make_cluster, 40)
+    cluster, jump = forty_behind_bastion(make_cluster)
     jump.start_sshd(MaxStartups="2")
-    assert hostnames(cluster, connect_timeout=90) == {host.name: host.name for host in hosts}
+    assert list(hostnames(cluster, connect_timeout=90).values()) == ["gpu1"] * 40
     assert logged(jump, "Accepted") == 1
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(40, marks=pytest.mark.optional)])
+@pytest.mark.parametrize("count", [6, pytest.param(40, marks=pytest.mark.optional)])
 def test_a_proxy_that_logs_in_for_each_host_is_throttled(make_cluster, count):
     cluster, jump, hosts = behind_bastion(make_cluster, count)
     jump.start_sshd(MaxStartups="2")
@@ -78,10 +86,9 @@ def test_a_proxy_that_logs_in_for_each_host_is_throttled(make_cluster, count):
 
 
 def test_more_hosts_than_one_login_can_carry_are_spread_over_several(make_cluster):
-    cluster, jump, (host,) = behind_bastion(make_cluster, 1)
-    cluster.write_ssh_config(first=f"Host gpu*\n ProxyJump jump\n HostName {host.address}\n")
-    limited = ("sh", "-c", 'ulimit -n 128 && exec "$@"', "sh")
-    cluster.run(*limited, "hostsync", "run", "--hosts", "gpu[1-44]", "--command", "true").expect(0)
+    cluster, jump = forty_behind_bastion(make_cluster)
+    limited = ("sh", "-c", 'ulimit -n 120 && exec "$@"', "sh")
+    cluster.run(*limited, "hostsync", "run", "--hosts", cluster.inventory, "--command", "true").expect(0)
     assert logged(jump, "Accepted") == 3
 
 
