@@ -7,9 +7,7 @@ from hostsync.options import option
 
 @dataclass(frozen=True)
 class FetchOptions:
-    src: tuple[str, ...] = option(
-        (), "A file, folder or quoted glob on the hosts. May be repeated.", commas=False
-    )
+    src: tuple[str, ...] = option((), "A file, folder or quoted glob on the hosts.", commas=False)
     dest: str = option("fetched", "Local folder that gets one folder per host.")
     exclude: tuple[str, ...] = option((), "Leave out files and folders whose names match these globs.")
     full_path: bool = option(False, "Keep each file's whole path under its host's folder, as Ansible does.")

@@ -14,7 +14,7 @@ DEFAULT_TOLERANCE = 10.0
 
 _FLOOR = "Fail below this peak bus bandwidth, in GB/s (iperf3: Gbit/s; custom: the first metric's unit)."
 _BASELINE = "An earlier run to compare with: its folder, its results.json or a raw log."
-_TOLERANCE = f"Percent that a result may fall below the baseline ({DEFAULT_TOLERANCE:g} if unset)."
+_TOLERANCE = f"Percent that a result may fall below the baseline. Default: {DEFAULT_TOLERANCE:g}."
 
 
 @dataclass(frozen=True)
@@ -23,42 +23,50 @@ class SuiteOptions:
 
     suite: str | None = option(None, "rccl, nccl, hccl, torch, iperf3, or a custom suite's YAML file.")
     config: str | None = option(None, "YAML or JSON file with these options; flags win over it.")
-    output_dir: str | None = option(None, "Folder for results (a new one under bench-results/ if unset).")
-    collectives: tuple[str, ...] = option((), "Collectives to run, or `all` (all_reduce if unset).")
+    output_dir: str | None = option(None, "Folder for results. Default: a new one under bench-results/.")
+    collectives: tuple[str, ...] = option((), "Collectives to run, or `all`. Default: all_reduce.")
     algorithms: tuple[str, ...] = option((), "Values of NCCL_ALGO, one run each; `default` sets none.")
     min_size: str | None = option(None, "Smallest message, such as 8 or 64K.")
     max_size: str | None = option(None, "Largest message, such as 8G.")
-    step_factor: int | None = option(None, "Multiply the size by this at each step (2 if unset).", minimum=2)
-    gpus: int | None = option(None, "Devices per host (the inventory's slots, else 8; torch: 1).", minimum=1)
-    iterations: int | None = option(None, "Timed iterations per size (20 if unset).", minimum=1)
-    warmup: int | None = option(None, "Untimed iterations per size (5 if unset).", minimum=0)
-    backend: Literal["nccl", "rccl", "gloo"] | None = option(None, "torch: the back end (gloo if no GPU).")
-    seconds: int | None = option(None, "iperf3: seconds per direction (2 if unset).", minimum=1)
-    streams: int | None = option(None, "iperf3: parallel connections (4 if unset).", minimum=1)
+    step_factor: int | None = option(None, "Multiply the size by this at each step. Default: 2.", minimum=2)
+    gpus: int | None = option(
+        None, "Devices to use on each host. Default: the inventory's slots, else 8 (torch: 1).", minimum=1
+    )
+    iterations: int | None = option(None, "Timed iterations per size. Default: 20.", minimum=1)
+    warmup: int | None = option(None, "Untimed iterations per size. Default: 5.", minimum=0)
+    backend: Literal["nccl", "rccl", "gloo"] | None = option(
+        None, "torch: the back end. Default: nccl, or gloo with no GPU."
+    )
+    seconds: int | None = option(None, "iperf3: seconds per direction. Default: 2.", minimum=1)
+    streams: int | None = option(None, "iperf3: parallel connections. Default: 4.", minimum=1)
     bin_dir: str | None = option(None, "Folder on the hosts, or in the image, that holds the benchmark.")
-    extra_args: str | None = option(None, "Further arguments for the benchmark program.")
-    source: tuple[str, ...] = option((), "A folder, or GIT_URL#REF, to build; repeatable.", commas=False)
+    extra_args: str | None = option(None, "More flags for the benchmark program.")
+    source: tuple[str, ...] = option((), "A folder, or GIT_URL#REF, to build.", commas=False)
     build: tuple[str, ...] = option((), "The build command of each --source, in order.", commas=False)
-    container: str | None = option(None, "Image to run in, or `none` (rccl has a default image).")
-    engine: Literal["docker", "podman"] | None = option(None, "Container engine (whichever works if unset).")
+    container: str | None = option(
+        None, "Image to run in, or `none`. Default: none, but a ROCm image for rccl."
+    )
+    engine: Literal["auto", "docker", "podman"] | None = option(None, "Container engine. Default: auto.")
     mounts: tuple[str, ...] = option((), "Folders to mount beside the synced ones: PATH or SRC:DEST[:ro].")
     container_args: str | None = option(None, "More flags for docker run or podman run.")
     privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)
-    launcher: Literal["ssh", "mpirun", "srun"] | None = option(None, "Start ranks this way.")
+    launcher: Literal["ssh", "mpirun", "srun"] | None = option(
+        None, "What starts the ranks. Default: the suite's."
+    )
     mpirun: str | None = option(None, "Name or path of mpirun on the hosts.")
     launcher_args: str | None = option(None, "More flags for mpirun or srun.")
     start_timeout: float | None = option(
         None, "Seconds to wait for hosts and images to be ready.", minimum=0.001
     )
     venv: str | None = option(None, "Virtual environment on the hosts to activate.")
-    env: Mapping[str, str] = option({}, "NAME=VALUE for the benchmark's environment; repeatable.")
+    env: Mapping[str, str] = option({}, "NAME=VALUE for the benchmark's environment.")
     min_busbw: float | None = option(None, _FLOOR, minimum=0)
 
 
 @dataclass(frozen=True)
 class BenchOptions(SuiteOptions):
     scope: Literal["cluster", "torset", "host", "pairs", "all-pairs"] | None = option(
-        None, "One job on the cluster (the default; iperf3: pairs), or one per torset, host or pair."
+        None, "The hosts of one job. Default: cluster (iperf3: pairs)."
     )
     baseline: str | None = option(None, _BASELINE)
     tolerance: float | None = option(None, _TOLERANCE, minimum=0)
@@ -68,15 +76,15 @@ class BenchOptions(SuiteOptions):
 class DiagnoseOptions(SuiteOptions):
     all_pairs: bool = option(False, "Measure every link, in n-1 rounds.")
     tolerance: float | None = option(
-        None, f"Percent below the median that counts as slow ({DEFAULT_TOLERANCE:g} if unset).", minimum=0
+        None, f"Percent below the median that counts as slow. Default: {DEFAULT_TOLERANCE:g}.", minimum=0
     )
 
 
 @dataclass(frozen=True)
 class ReportOptions:
-    log: tuple[str, ...] = option((), "A benchmark log, results.json or folder; repeatable.", commas=False)
+    log: tuple[str, ...] = option((), "A benchmark log, results.json or folder.", commas=False)
     output_dir: str | None = option(None, "Write report.html, results.json and results.csv here.")
-    ranks: int | None = option(None, "Fail unless each log shows this many ranks.", minimum=1)
+    expect_ranks: int | None = option(None, "Fail unless each log shows this many ranks.", minimum=1)
     min_busbw: float | None = option(None, _FLOOR, minimum=0)
     baseline: str | None = option(None, _BASELINE)
     tolerance: float | None = option(None, _TOLERANCE, minimum=0)

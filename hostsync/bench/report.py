@@ -34,7 +34,7 @@ def report_on(options: ReportOptions, emit: Emit, *, dry_run: bool = False) -> F
         raise UsageError("no log was named", "add --log FILE, once for each")
     gates = Gates(options)
     loaded = [load(path) for path in options.log]
-    runs = tuple(_with_rank_check(run, options.ranks) for results in loaded for run in results.runs)
+    runs = tuple(_with_rank_check(run, options.expect_ranks) for results in loaded for run in results.runs)
     warnings = [f"{run.title}: {warning}" for run in runs for warning in run.warnings]
     for warning in warnings[:_MOST_WARNINGS]:
         emit(Notice(warning, warning=True))
@@ -60,7 +60,7 @@ def _with_rank_check(run: Run, ranks: int | None) -> Run:
         return run
     if run.ranks is None:
         return replace(
-            run, warnings=(*run.warnings, "the log does not list its ranks, so --ranks is unchecked")
+            run, warnings=(*run.warnings, "the log does not list its ranks, so --expect-ranks is unchecked")
         )
     return run.failing(f"the rank count is wrong: {run.ranks} ran, not {ranks}")
 

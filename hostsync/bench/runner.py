@@ -141,7 +141,7 @@ class Runner:
             launcher_args="" if job.launcher == "ssh" else given.launcher_args or "",
             container=self.image,
             engine=given.engine or "auto",
-            devices=self.suite.devices if self.image else "none",
+            accelerator=self.suite.accelerator if self.image else "none",
             mounts=(*given.mounts, *builds),
             privileged=given.privileged,
             container_args=given.container_args or "",

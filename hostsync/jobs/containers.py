@@ -70,7 +70,7 @@ def container_variables(
     options: LaunchOptions, host: Host, key: str
 ) -> dict[str, str | bool | Sequence[str]]:
     """What container.sh needs."""
-    preset = PRESETS[options.devices]
+    preset = PRESETS[options.accelerator]
     privileged = ["--privileged"] if options.privileged else []
     return {
         "image": options.container or "",
@@ -78,7 +78,7 @@ def container_variables(
         "engine": options.engine,
         "pull": options.pull,
         "devices": f"{preset.devices} /dev/infiniband",
-        "nvidia": options.devices == "cuda",
+        "nvidia": options.accelerator == "cuda",
         "mounts": _mounts(options, host),
         "run_flags": [*_ALWAYS, *preset.flags, *privileged, *shlex.split(options.container_args)],
     }
@@ -90,7 +90,7 @@ def container_name(key: str, host: Host) -> str:
 
 def _mounts(options: LaunchOptions, host: Host) -> str:
     """Shell text that adds a --volume for each. Only a folder that the user named must exist."""
-    by_place = {path: (path, "ro", False) for path in PRESETS[options.devices].folders}
+    by_place = {path: (path, "ro", False) for path in PRESETS[options.accelerator].folders}
     for directory in host.sync_dirs:
         path = posixpath.normpath(posixpath.join("~", directory.dest.removeprefix("~/")))
         by_place[path] = (path, "", False)

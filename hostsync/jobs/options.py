@@ -13,12 +13,12 @@ _WHICH_JOB = "A job's number or name."
 class LaunchOptions:
     command: str = option("", "Shell command that every rank runs.")
     launcher: Literal["ssh", "mpirun", "srun"] = option("ssh", "What starts the ranks.")
-    slots: int | None = option(None, "Ranks on each host; else the inventory's slots, else 1.", minimum=1)
+    slots: int | None = option(None, "Ranks on each host. Default: the inventory's slots, else 1.", minimum=1)
     count: int | None = option(None, "Use this many hosts, from as few torsets as possible.", minimum=1)
     per_torset: bool = option(False, "Run a separate job on each torset, all at once.")
     chdir: str | None = option(None, "Working directory of the ranks.")
     venv: str | None = option(None, "Virtual environment to activate on the hosts.")
-    env: Mapping[str, str] = option({}, "NAME=VALUE for the ranks' environment; repeat for more.")
+    env: Mapping[str, str] = option({}, "NAME=VALUE for the ranks' environment.")
     rank_table: str | None = option(None, "HCCL rank table to copy to the hosts, or 'auto' to build one.")
     master_addr: str | None = option(None, "The first host's address, in place of the one found.")
     master_port: int | None = option(None, "MASTER_PORT, in place of a free one.", minimum=1)
@@ -26,7 +26,9 @@ class LaunchOptions:
     launcher_args: str = option("", "More flags for mpirun or srun.")
     container: str | None = option(None, "Run the ranks in a container of this image.")
     engine: Literal["auto", "docker", "podman"] = option("auto", "Container engine.")
-    devices: Literal["none", "rocm", "cuda", "ascend"] = option("none", "Accelerators for the container.")
+    accelerator: Literal["none", "rocm", "cuda", "ascend"] = option(
+        "none", "Devices that the container gets."
+    )
     mounts: tuple[str, ...] = option((), "Folders to mount beside the synced ones: PATH or SRC:DEST[:ro].")
     pull: Literal["missing", "always", "never"] = option("missing", "When to pull the image.")
     privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)
@@ -48,7 +50,7 @@ class JobsOptions:
 
 @dataclass(frozen=True)
 class LogsOptions:
-    job: str | None = option(None, f"{_WHICH_JOB} The default is the latest.")
+    job: str | None = option(None, f"{_WHICH_JOB} Default: the latest.")
     ranks: str | None = option(None, "Only these ranks, such as 0 or 0,8-15.")
     tail: int | None = option(None, "Only the last lines of each rank's stdout and stderr.", minimum=0)
     follow: bool = option(False, "Go on until the job ends. Ctrl-C leaves the job running.")
@@ -56,5 +58,5 @@ class LogsOptions:
 
 @dataclass(frozen=True)
 class StopOptions:
-    job: str | None = option(None, f"{_WHICH_JOB} The default is the only one running.")
+    job: str | None = option(None, f"{_WHICH_JOB} Default: the only one running.")
     all: bool = option(False, "Stop every job of this project.", dangerous=True)

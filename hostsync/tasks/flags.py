@@ -32,21 +32,29 @@ class CommonOptions:
 def argument(spec: OptionSpec) -> Argument:
     """Values stay text here, since Invoke answers a bad number with a traceback."""
     kind = bool if spec.kind is bool else list if spec.kind in (tuple, dict) else str
-    notes = (
-        [f"One of: {', '.join(spec.choices)}."] if spec.choices and spec.choices[-1] not in spec.help else []
-    )
-    if spec.default and kind is not bool and "default" not in spec.help.lower():
-        shown = ",".join(spec.default) if isinstance(spec.default, tuple) else spec.default
-        notes.append(f"Default: {shown}.")
     flag = Argument(
         names=(spec.flag[2:],),
         kind=kind,
         default=True if spec.default is True else None,
-        help=" ".join([spec.help, *notes]),
+        help=_help(spec),
         attr_name=spec.name if "_" in spec.name else None,
     )
     flag.raw_value = None  # Makes Invoke refuse a list flag that has no value.
     return flag
+
+
+def _help(spec: OptionSpec) -> str:
+    """A flag's own words, then what every flag says in the same way: its form, and last its default."""
+    text, _, default = spec.help.partition(" Default: ")
+    if spec.default and spec.kind is not bool and not default:
+        default = f"{','.join(spec.default) if isinstance(spec.default, tuple) else spec.default}."
+    if spec.choices:
+        text += f" One of: {', '.join(spec.choices)}."
+    elif spec.kind is tuple and spec.commas:
+        text += " Takes a list with commas."
+    elif spec.kind in (tuple, dict):
+        text += " May be repeated."
+    return f"{text} Default: {default}" if default else text
 
 
 def given_values(flags: Mapping[str, OptionSpec], passed: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,8 +35,8 @@ def hostfile(fleet: Fleet, options: HostfileOptions, emit: Emit) -> Outcomes:
     """A hostfile for one job. It is returned as data["text"], and written only if there is an `output`."""
     if options.validate is not None:
         return validate(options.validate)
-    if options.offline and (options.format == "hccl" or options.names == "probe"):
-        raise UsageError("--format hccl and --names probe must ask the hosts", "leave out --offline")
+    if options.offline and (options.format == "hccl" or options.names_from == "probe"):
+        raise UsageError("--format hccl and --names-from probe must ask the hosts", "leave out --offline")
     try:
         layout, unreached = _layout(fleet, options, emit)
     except NoFabric as error:
@@ -93,8 +93,8 @@ def _render(fleet: Fleet, options: HostfileOptions, job: Layout, emit: Emit) -> 
         hosts = {name: replace(host, slots=options.slots) for name, host in hosts.items()}
     if options.format == "ansible":
         return ansible_inventory(job, hosts), {}
-    if not fleet.hosts and (options.format == "hccl" or options.names == "probe"):
-        raise UsageError("--format hccl and --names probe must ask the hosts", "give --hosts")
+    if not fleet.hosts and (options.format == "hccl" or options.names_from == "probe"):
+        raise UsageError("--format hccl and --names-from probe must ask the hosts", "give --hosts")
     if options.format == "hccl":
         servers = read_servers(fleet.subset(hosts), options.slots)
         return "" if servers.failures else rank_table(list(servers.values.values())), servers.failures
@@ -106,10 +106,10 @@ def _render(fleet: Fleet, options: HostfileOptions, job: Layout, emit: Emit) -> 
 
 
 def _names(fleet: Fleet, options: HostfileOptions, emit: Emit) -> Results[str]:
-    if options.names == "probe":
+    if options.names_from == "probe":
         return peer_addresses(fleet)
     # Slurm knows its nodes by name, never by address.
-    if options.names == "inventory" or options.format == "slurm-nodelist":
+    if options.names_from == "inventory" or options.format == "slurm-nodelist":
         return Results({name: name for name in fleet.names}, {})
     return dialled_names(fleet, emit, options.offline)
 

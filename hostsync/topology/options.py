@@ -23,7 +23,7 @@ Format = Literal[
 class SourceOptions:
     """Where the fabric comes from."""
 
-    source: Literal["auto", "ibnetdiscover", "sharp", "nvlink", "inventory"] = option(
+    topology_source: Literal["auto", "ibnetdiscover", "sharp", "nvlink", "inventory"] = option(
         "auto", "Where to get the fabric when there is no --topology-file."
     )
     topology_file: str | None = option(
@@ -51,7 +51,7 @@ class HostfileOptions(SourceOptions):
     output: str | None = option(None, "Write to this file in place of standard output.")
     count: int | None = option(None, "Pick this many healthy hosts from the fewest torsets.", minimum=1)
     slots: int | None = option(None, "Processes per host, in place of the inventory's slots.", minimum=1)
-    names: Literal["auto", "inventory", "probe"] = option(
+    names_from: Literal["auto", "inventory", "probe"] = option(
         "auto", "Write what ssh would dial (auto), inventory names, or addresses that the hosts report."
     )
     validate: str | None = option(None, "Check this HCCL rank table, and write nothing.")

@@ -66,13 +66,15 @@ def without_fabric(fleet: Fleet, error: NoFabric) -> Outcomes:
 def _gather(fleet: Fleet, options: SourceOptions) -> Evidence:
     tool_named = options.sharp_cmd_path or options.ibnetdiscover_path
     if options.topology_file is not None:
-        if options.source != "auto":
-            raise UsageError("--topology-file and --source each say where the fabric comes from", "give one")
+        if options.topology_source != "auto":
+            raise UsageError(
+                "--topology-file and --topology-source each say where the fabric comes from", "give one"
+            )
         return saved_evidence(fleet, options, options.topology_file)
-    if options.source == "inventory" or (options.source == "auto" and not tool_named):
+    if options.topology_source == "inventory" or (options.topology_source == "auto" and not tool_named):
         if declared := variable_evidence(fleet.hosts):
             return declared
-        if options.source == "inventory":
+        if options.topology_source == "inventory":
             raise UsageError("no host has a torset variable", "give --hosts an inventory that sets it")
     if options.offline:
         raise UsageError(

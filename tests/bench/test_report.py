@@ -79,8 +79,8 @@ def test_a_log_with_no_bandwidth_cannot_pass_a_floor(saved):
 
 
 def test_the_rank_count_can_be_demanded(saved):
-    assert report(saved(nccl_log()), ranks=2).ok
-    assert report(saved(nccl_log()), ranks=16).data["failed"]
+    assert report(saved(nccl_log()), expect_ranks=2).ok
+    assert report(saved(nccl_log()), expect_ranks=16).data["failed"]
 
 
 @pytest.mark.parametrize(

@@ -115,19 +115,19 @@ def test_srun_starts_ranks_in_containers(make_cluster):
 
 
 @pytest.mark.parametrize(
-    ("devices", "present", "expected"),
+    ("accelerator", "present", "expected"),
     [
         ("rocm", "kfd dri", "--device /dev/kfd --group-add 0 --device /dev/dri"),
         ("cuda", "nvidiactl", "--gpus all"),
         ("ascend", "davinci0 davinci_manager", "--device /dev/davinci0 --device /dev/davinci_manager"),
     ],
 )
-def test_a_preset_passes_the_devices_that_the_host_has(make_cluster, devices, present, expected):
+def test_a_preset_passes_the_devices_that_the_host_has(make_cluster, accelerator, present, expected):
     """Empty files stand in for the devices, and a script for Docker."""
     (host,) = cluster = make_cluster(1)
     host.run(f"cd /dev && touch {present}")
     host.install("docker", "exit 1")
-    options = {"container": "image", "engine": "docker", "devices": devices}
+    options = {"container": "image", "engine": "docker", "accelerator": accelerator}
     result = run(cluster, "true", settings={"dry_run": True}, **options)
     pull, create, *_ = result.outcomes["node1"].data["commands"]
     assert pull == "docker pull image"

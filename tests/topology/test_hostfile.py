@@ -96,7 +96,7 @@ def test_slots_are_left_to_the_launcher_where_it_allows_that(write):
 def test_aliases_that_only_the_controller_knows_are_seen_through_without_a_login(write):
     inventory = "a ansible_host=192.0.2.1\nalias\nb ansible_host=192.0.2.2 peer_address=b-ib\nGPU7"
     assert write(inventory) == "192.0.2.1\n192.0.2.7\nb-ib\nGPU7\n"
-    assert write(inventory, names="inventory") == "a\nalias\nb\nGPU7\n"
+    assert write(inventory, names_from="inventory") == "a\nalias\nb\nGPU7\n"
     assert write(inventory, format="slurm-nodelist") == "a,alias,b,GPU7\n"
 
 
@@ -138,7 +138,7 @@ def test_a_slurm_hostlist_expands_to_the_same_list_and_has_brackets_only_last(na
 
 def test_a_hostfile_without_the_failed_hosts_does_not_forget_them(loopback):
     remember_failed(Project(loopback.project), ["node2"])
-    ran = loopback.task("hostfile", "--limit", "!@failed", "--names", "inventory").expect(0)
+    ran = loopback.task("hostfile", "--limit", "!@failed", "--names-from", "inventory").expect(0)
     assert ran.json["text"] == "node1\nnode3\n"
     assert list(failed_hosts(Project(loopback.project))) == ["node2"]
 

@@ -129,7 +129,7 @@ def test_aws_instances_are_named_by_a_variable_or_a_file(run, tmp_path):
         ("SwitchName=a Nodes=b", {"hosts": "c"}, "names b, and none of them is among the hosts c"),
         ("SwitchName=a Nodes=b", {"devices": ("mlx5_0",)}, "names no adapters"),
         ("SwitchName=a Nodes=b", {"output_dir": "fabric/x"}, "no writable folder"),
-        ("SwitchName=a Nodes=b", {"source": "sharp"}, "give one"),
+        ("SwitchName=a Nodes=b", {"topology_source": "sharp"}, "give one"),
     ],
 )
 def test_bad_usage_is_refused_before_anything_is_written(run, tmp_path, text, options, complaint):

@@ -28,7 +28,7 @@ _PICKS: dict[str, Callable[[list[float]], float]] = {
     "mean": fmean,
     "sum": sum,
 }
-_SETTINGS = ("env", "timeout", "launcher", "slots", "scope", "container", "devices")
+_SETTINGS = ("env", "timeout", "launcher", "slots", "scope", "container", "accelerator")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 
 
@@ -58,7 +58,7 @@ class Custom(Suite):
         self.higher_is_better = self._rules[0].higher_is_better
         self.timeout = self._settings.get("timeout", 180 if brief else None)
         self.image = self._settings.get("container")
-        self.devices = self._settings.get("devices", "none")
+        self.accelerator = self._settings.get("accelerator", "none")
         self.scope = self._settings.get("scope", "cluster")
 
     def job(self, variant: Variant, hosts: Sequence[Host]) -> Job:

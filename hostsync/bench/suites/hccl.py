@@ -11,7 +11,7 @@ _TOOL = "/usr/local/Ascend/ascend-toolkit/latest/tools/hccl_test"
 
 class Hccl(Sweep):
     name = "hccl"
-    devices = "ascend"
+    accelerator = "ascend"
     csv_prefix = "HCCLBandwidth"
     collectives = (
         *("all_reduce", "all_gather", "reduce_scatter", "alltoall"),

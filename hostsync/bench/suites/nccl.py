@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hostsync.bench.suites.suite import Devices, Job, Output, Variant
+from hostsync.bench.suites.suite import Accelerator, Job, Output, Variant
 from hostsync.bench.suites.sweep import Sweep, algorithm_env
 from hostsync.inventory.model import Host
 
@@ -15,7 +15,7 @@ _LACKING = re.compile(r"NVLS multicast support is not available|[Nn]o algorithm/
 
 class Nccl(Sweep):
     name = "nccl"
-    devices: Devices = "cuda"
+    accelerator: Accelerator = "cuda"
     csv_prefix = "NCCLBandwidth"
     collectives: tuple[str, ...] = (
         *("all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast"),

@@ -7,7 +7,7 @@ from hostsync.bench.suites.nccl import Nccl
 class Rccl(Nccl):
     name = "rccl"
     image = "docker.io/rocm/dev-ubuntu-22.04:6.4.1-complete"
-    devices = "rocm"
+    accelerator = "rocm"
     csv_prefix = "RCCLBandwidth"
     collectives = (*Nccl.collectives, "alltoallv")
     usual_dirs = ("/opt/rccl-tests/build", "/workspace/rccl-tests/build", "/opt/rocm/bin")

@@ -14,7 +14,7 @@ from hostsync.errors import UsageError
 from hostsync.inventory.model import Host
 
 Launcher = Literal["ssh", "mpirun", "srun"]
-Devices = Literal["none", "rocm", "cuda", "ascend"]
+Accelerator = Literal["none", "rocm", "cuda", "ascend"]
 # A job's output: each line with the rank that printed it.
 Output = Iterable[tuple[int, str]]
 
@@ -48,7 +48,7 @@ class Suite(ABC):
 
     name: str
     image: str | None = None
-    devices: Devices = "none"
+    accelerator: Accelerator = "none"
     scope = "cluster"
     pairs_only = False
     usual_dirs: tuple[str, ...] = ()

@@ -51,7 +51,7 @@ def live_evidence(fleet: Fleet, options: SourceOptions) -> Evidence:
         if found.ports:
             return Evidence(found.source, found.fabric, found.ports, failures)
         tried.append("nvidia-smi: no host is in an NVLink domain")
-    if options.source == "auto" and len(order) > 1:
+    if options.topology_source == "auto" and len(order) > 1:
         tried.append("inventory: no host has a torset variable")
     if failures and len(failures) == len(fleet.hosts):
         raise NoFabric("no host answered, so the fabric is unknown", "", failures)
@@ -60,8 +60,8 @@ def live_evidence(fleet: Fleet, options: SourceOptions) -> Evidence:
 
 
 def _order(options: SourceOptions) -> list[str]:
-    if options.source != "auto":
-        return [options.source]
+    if options.topology_source != "auto":
+        return [options.topology_source]
     named = {"sharp": options.sharp_cmd_path, "ibnetdiscover": options.ibnetdiscover_path}
     return [tool for tool, path in named.items() if path] or ["ibnetdiscover", "sharp", "nvlink"]
 

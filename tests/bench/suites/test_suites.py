@@ -32,7 +32,7 @@ def test_the_amd_run_is_8_bytes_to_8_gib_on_8_gpus_under_tree_and_ring():
     jobs = [rccl.job(variant, ONE) for variant in rccl.variants()]
     assert [job.env for job in jobs] == [{"NCCL_ALGO": "Tree"}, {"NCCL_ALGO": "Ring"}]
     assert jobs[0].command == "exec all_reduce_perf -b 8 -e 8G -f 2 -n 20 -w 5 -g 8"
-    assert (jobs[0].launcher, jobs[0].slots, rccl.devices) == ("ssh", 1, "rocm")
+    assert (jobs[0].launcher, jobs[0].slots, rccl.accelerator) == ("ssh", 1, "rocm")
 
 
 def test_several_hosts_get_a_rank_per_gpu_under_mpirun():

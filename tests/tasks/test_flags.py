@@ -1,0 +1,11 @@
+from hostsync import tasks  # noqa: F401 (declares the flags)
+from hostsync.tasks.flags import TASK_FLAGS
+
+
+def test_a_name_takes_the_same_values_in_every_task_since_one_default_serves_them_all():
+    forms = {}
+    for flags in TASK_FLAGS.values():
+        for name, spec in flags.items():
+            forms.setdefault(name, set()).add((spec.kind, spec.choices, spec.commas))
+    assert len(forms) > 50
+    assert [name for name, found in forms.items() if len(found) > 1] == []
