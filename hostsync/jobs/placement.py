@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.jobs.options import LaunchOptions
 from hostsync.topology.layout import Layout
 from hostsync.topology.pick import pick_hosts
@@ -21,10 +21,8 @@ def place(
         raise UsageError("one --master-addr or rank table cannot serve a job on each torset", "leave it out")
     jobs = []
     for torset in torsets:
-        try:
+        with Where(torset.name).blamed():
             hosts = pick_hosts(torset.hosts, options.count, layout) if options.count else list(torset.hosts)
-        except UsageError as error:
-            raise UsageError(f"{torset.name}: {error.message}", error.remedy) from None
         name = f"{options.name}-{torset.name}" if options.name else torset.name
         jobs.append((hosts, dataclasses.replace(options, name=name)))
     return jobs

@@ -52,7 +52,7 @@ def test_the_others_get_term_and_then_kill_and_are_never_run_again(cluster):
         2) until [ -e ~/up.0 ] && [ -e ~/up.1 ]; do sleep 0.05; done; exit 3 ;;
     esac
     sleep 600 & touch ~/up.$RANK; wait"""
-    result = run(cluster, command, ["node1"], slots=3, grace=2)
+    result = run(cluster, command, ["node1"], slots=3, grace=3)
     assert (result.failure.rank, result.failure.exit_code) == (2, 3)
     assert result.ranks[0].stdout == "saved\n"
     assert cluster[0].path("~/runs").read_text() == "run\n" * 3

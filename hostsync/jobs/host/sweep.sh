@@ -10,7 +10,8 @@ marked() {
 }
 
 # members MARK KNOWN prints PID:START:SESSION for each process. KNOWN is an earlier answer.
-# A + leads those that neither are in KNOWN nor descend from one that is.
+# A + leads those that neither are in KNOWN nor descend from one that is. Parents come first, so that
+# a program hears TERM before it sees its workers die.
 members() {
     {
         marked "$1"
@@ -40,10 +41,12 @@ END {
                 member[pid] = grown = 1
     } while (grown)
     for (pid in member) {
-        for (up = pid; (up in member) && !(up in old) && ++steps < 1e6; up = parent[up]) {}
+        depth = 0; sign = "+"
+        for (up = pid; (up in member) && depth < 99; up = parent[up]) { depth++; if (up in old) sign = "" }
         owned = (session[pid] in member) || (session[pid] in ours)
-        printf "%s%s:%s:%s ", (up in old) ? "" : "+", pid, start[pid], owned ? session[pid] : 0
+        level[depth] = level[depth] sign pid ":" start[pid] ":" (owned ? session[pid] : 0) " "
     }
+    for (depth = 1; depth <= 99; depth++) printf "%s", level[depth]
 }'
 }
 

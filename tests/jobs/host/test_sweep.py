@@ -27,3 +27,12 @@ def test_a_sweep_finds_every_kind_of_child_and_no_stranger(make_cluster, shell):
     wait_for(lambda: sleeping()[-1:] == ["606"] and len(sleeping()) == 7, "all to sleep")
     host.run(SHELLS[shell], stdin=script("hostsync.jobs.host", "sweep.sh") + "sweep MARK=ours 20")
     assert [process.command for process in host.processes()] == ["sleep 600"]
+
+
+def test_parents_are_listed_before_their_children(make_cluster):
+    (host,) = make_cluster(1)
+    host.install("nest", '[ "$1" = 0 ] && exec sleep 600; nest $(($1 - 1)); :')
+    host.spawn("exec env MARK=ours nest 12")
+    wait_for(lambda: "sleep 600" in [one.command for one in host.processes()], "the innermost")
+    listed = host.run(script("hostsync.jobs.host", "sweep.sh") + "members MARK=ours ''").out.split()
+    assert [int(word.partition(":")[0]) for word in listed] == sorted(one.pid for one in host.processes())
