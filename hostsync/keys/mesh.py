@@ -15,6 +15,7 @@ from hostsync.keys.public_key import PublicKey, create_key, parse_public_key
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
+from hostsync.remote.sockets import scratch_prefix, socket_folder
 from hostsync.topology.addresses import peer_addresses
 
 FILES = ("host_key.sh", "mesh.sh")
@@ -91,7 +92,7 @@ def _existing_key(fleet: Fleet, project: str, found: Mapping[str, _Found]) -> tu
 
 
 def _new_key(project: str) -> tuple[str, PublicKey]:
-    with tempfile.TemporaryDirectory(prefix="hostsync-mesh-") as folder:
+    with tempfile.TemporaryDirectory(dir=socket_folder(), prefix=scratch_prefix()) as folder:
         create_key(Path(folder, "key"), _tag(project))
         return Path(folder, "key").read_text().strip(), PublicKey(
             *Path(folder, "key.pub").read_text().split()

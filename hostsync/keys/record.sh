@@ -23,10 +23,32 @@ open_record() {
 # close_record PART: remove it, and then the parents that hold nothing else.
 close_record() {
     rm -rf "${record:?}/$1" || return
-    if [ ! -d "$record/user" ] && [ ! -d "$record/mesh" ]; then rm -rf "$record"; fi
+    if is_hollow; then rm -rf "$record"; fi
     rmdir "${record%/*}" "$HOME/.hostsync" 2>/dev/null
     return 0
 }
+
+# An edit that was cut short leaves its draft, its lock, or a record with no part in it.
+tidy_keys() {
+    for_each_draft is_absent && [ ! -d "$HOME/.ssh/hostsync.lock" ] && ! is_hollow && return
+    with_ssh_lock remove_remains
+}
+
+remove_remains() {
+    for_each_draft rm -f && { ! is_hollow || close_record user; }
+}
+
+# for_each_draft COMMAND...: it gets the names as further arguments, and an unmatched pattern as it is.
+for_each_draft() {
+    for edited in "$authorized_keys" "$HOME/.ssh/config"; do
+        if [ -L "$edited" ]; then edited=$(readlink -f "$edited") || continue; fi
+        "$@" "$edited".hostsync-draft.* || return
+    done
+}
+
+is_absent() { [ ! -e "$1" ]; }
+
+is_hollow() { [ -d "$record" ] && [ ! -d "$record/user" ] && [ ! -d "$record/mesh" ]; }
 
 join_record() {
     [ -e "$record/$1/hosts/$host" ] || true >"$record/$1/hosts/$host"

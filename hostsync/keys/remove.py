@@ -31,13 +31,15 @@ _MESH = _Part("mesh", "the mesh key", mesh.FILES, "remove_mesh")
 
 
 def remove_mesh(fleet: Fleet, emit: Emit) -> Outcomes:
+    """Every teardown comes here, so the remains of interrupted edits go too."""
     project = fleet.project.known_id()
     if project is None:
         return Outcomes(Outcome(name, Status.OK) for name in fleet.names)
     staying = {host.name for host in fleet.inventory.hosts} - set(fleet.names)
 
     def work(connection: Connection) -> Outcome:
-        answers = call(connection, project, _MESH.files, "list_mesh")
+        tidy = "" if connection.settings.dry_run else "tidy_keys && "
+        answers = call(connection, project, _MESH.files, f"{tidy}list_mesh")
         if not answers["recorded"]:
             return Outcome(connection.name, Status.OK)
         return _remove(connection, project, _MESH, staying.intersection(answers["member"]))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hostsync.remote.credentials import Credentials, PasswordTrial
 from hostsync.remote.refusals import Denied, Unanswered
-from hostsync.remote.sockets import socket_folder
+from hostsync.remote.sockets import scratch_prefix, socket_folder
 
 _PASSWORD = re.compile(r"password", re.IGNORECASE)
 _NOT_THE_PASSWORD = re.compile(r"one.time|otp\b|token|new password|current\)? password", re.IGNORECASE)
@@ -34,7 +34,7 @@ class Askpass:
         self._bastion = bastion
         self._passphrases: dict[str, str | None] = {}
         self._trial: PasswordTrial | None = None
-        self._path = socket_folder() / f"{secrets.token_hex(8)}.ask"
+        self._path = socket_folder() / f"{scratch_prefix()}{secrets.token_hex(8)}.ask"
         self.sent_secret = False
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(str(self._path))

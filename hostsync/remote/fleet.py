@@ -23,6 +23,7 @@ from hostsync.remote.limits import affordable_forks
 from hostsync.remote.master import Masters
 from hostsync.remote.pool import for_each
 from hostsync.remote.settings import Settings
+from hostsync.remote.sockets import sweep_abandoned
 from hostsync.state import Project
 from hostsync.text import last_line
 
@@ -139,10 +140,12 @@ class Fleet:
         return self._variant(cancel=threading.Event())
 
     def disconnect(self) -> None:
-        """End the logins to these hosts and their bastions."""
+        """End the logins to these hosts and their bastions, and clear up after killed runs."""
         self.for_cleanup().each(Connection.close)
         for bastion in self._masters.bastions():
             bastion.control("stop")
+        if not all(host.local for host in self.hosts):
+            sweep_abandoned()
 
     def _variant(self, **attributes: Any) -> Fleet:
         fleet = copy.copy(self)

@@ -12,6 +12,7 @@ from hostsync.inventory.ranges import expand
 from hostsync.remote.process import run_process
 from hostsync.remote.route import Route, quoted
 from hostsync.remote.settings import Settings
+from hostsync.remote.sockets import scratch_prefix, socket_folder
 
 # ssh-keygen rewrites the whole file, so two at once would lose each other's changes.
 _rewriting = threading.Lock()
@@ -28,7 +29,7 @@ def may_renew(name: str, settings: Settings) -> bool:
 
 def renew(route: Route, log_in: Callable[[list[str]], None], dry_run: bool) -> None:
     """`log_in` takes further options. The old key goes only once the host has shown a new one."""
-    with tempfile.NamedTemporaryFile(prefix="hostsync-known-hosts-") as seen:
+    with tempfile.NamedTemporaryFile(dir=socket_folder(), prefix=scratch_prefix()) as seen:
         try:
             log_in(["StrictHostKeyChecking=accept-new", f"UserKnownHostsFile={quoted(seen.name)}"])
         finally:

@@ -16,7 +16,7 @@ from hostsync.remote.askpass import Askpass
 from hostsync.remote.guardian import guarded
 from hostsync.remote.process import TICK, end, spawn
 from hostsync.remote.refusals import Denied, Unanswered, explain, no_answer
-from hostsync.remote.sockets import socket_folder
+from hostsync.remote.sockets import scratch_prefix, socket_folder
 
 
 def log_in(
@@ -55,7 +55,7 @@ def _run(
 ) -> None:
     env = {**os.environ, **(askpass.environment() if askpass else {"SSH_ASKPASS_REQUIRE": "never"})}
     # A file, because the master and its proxy keep stderr open long after the login.
-    with tempfile.NamedTemporaryFile("a+b", dir=socket_folder(), suffix=".log") as stderr:
+    with tempfile.NamedTemporaryFile("a+b", dir=socket_folder(), prefix=scratch_prefix()) as stderr:
         if proxied:
             env["HOSTSYNC_REAL_SHELL"] = env.get("SHELL") or "/bin/sh"
             env["SHELL"] = str(Path(__file__).with_name("proxy_shell.sh"))

@@ -25,7 +25,7 @@ from hostsync.remote.process import run_process
 from hostsync.remote.refusals import Denied, Refused, TooManyKeys, UntrustedKey
 from hostsync.remote.route import Destination, Route, resolve
 from hostsync.remote.settings import Settings
-from hostsync.remote.sockets import exclusively, is_listening, socket_folder
+from hostsync.remote.sockets import exclusively, is_listening, scratch_prefix, socket_folder
 from hostsync.remote.throttle import Throttle
 
 PERSIST_SECONDS = 300
@@ -137,7 +137,7 @@ class Master:
         if keys is None:
             self._log_in(flags, self._destination, ["exit 0"], cancel)
             return
-        with tempfile.NamedTemporaryFile(dir=socket_folder(), suffix=".config") as config:
+        with tempfile.NamedTemporaryFile(dir=socket_folder(), prefix=scratch_prefix()) as config:
             config.write(os.fsencode(config_with_keys(self.route(cancel), keys)))
             config.flush()
             self._log_in(flags, Destination(self._destination.name, ("-F", config.name)), ["exit 0"], cancel)

@@ -1,9 +1,10 @@
-"""The private folder that holds ssh's control sockets."""
+"""The private folder that holds ssh's control sockets, and the short-lived files of logins and keys."""
 
 import contextlib
 import fcntl
 import os
 import re
+import shutil
 import socket
 import stat
 import threading
@@ -30,6 +31,32 @@ def socket_folder() -> Path:
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
         raise UsageError(f"{folder} is not a private folder of yours", remedy)
     return folder
+
+
+def scratch_prefix() -> str:
+    """Starts the name of a short-lived file in that folder, and tells whose it is if the run is killed."""
+    return f"hostsync-{os.getpid()}-"
+
+
+def sweep_abandoned() -> None:
+    """Remove the short-lived files and the locks of runs that were killed."""
+    for path in socket_folder().iterdir():
+        with contextlib.suppress(OSError):
+            if (owner := re.match(r"hostsync-([0-9]{1,9})-", path.name)) and not _is_running(int(owner[1])):
+                shutil.rmtree(path, ignore_errors=True)
+                path.unlink(missing_ok=True)
+            elif re.fullmatch(r"[0-9a-f]{20}\.lock", path.name):
+                with open(path, "r+") as file:
+                    if _holds(file.fileno(), path):
+                        path.unlink()
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, PermissionError):  # Another user's process is no run of ours.
+        return False
+    return True
 
 
 def is_listening(path: Path) -> bool:
