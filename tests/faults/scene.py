@@ -1,10 +1,12 @@
 """Three hosts with other people's files, keys and processes on them, and two directories to copy."""
 
 import os
+import sys
 from dataclasses import dataclass
 
 from hostsync.demo.scratch import make_key, wait_for
 from tests.faults.trees import entry_at, snapshot
+from tests.rigs.image import CHECKOUT
 
 # hostsync creates the first, and its parent. The second is there already, and stays.
 SDK, EXAMPLES = "/data/new/sdk", "/data/examples"
@@ -13,6 +15,8 @@ NEIGHBOUR = "sleep 86400"
 STORAGE = ("local disks", "one home", "shared destination", "source mounted")
 LINES = 12
 _WATCHED = ("/home", "/data", "/srv", "/opt", "/tmp", "/var/tmp", "/dev/shm")
+# The rig shows these of this machine's folders on every host.
+_LENT = {str(CHECKOUT), sys.prefix, sys.base_prefix}
 _FIRST_UID = 1000
 _RANK = f"""for line in $(seq {LINES}); do echo "rank $RANK line $line"; sleep 0.1; done
 : >{RESULTS}/$HOSTSYNC_JOB.$RANK
@@ -95,6 +99,7 @@ class Scene:
             host.small_disk(self.home, "2m", inodes=200)
         colleague = self.cluster.public_key.split()[1][:-4] + "AAAA"
         files = {
+            "/home/root/.ssh/authorized_keys": "# no keys\n",
             f"{self.home}/.ssh/authorized_keys": f"# by the admin\n{self.cluster.public_key}\n"
             f'from="10.*" ssh-ed25519 {colleague} a colleague\n',
             f"{self.home}/.ssh/config": "Host elsewhere\n  Port 2222\n",
@@ -115,7 +120,7 @@ class Scene:
         wait_for(lambda: NEIGHBOUR in [one.command for one in host.processes()], "a neighbour's process")
         if host.name not in self.foreign:
             found = self.read_host(host)
-            self.editable = {path: files[path] for path in files if "/.ssh/" in path}
+            self.editable = {path: files[path] for path in files if path.startswith(f"{self.home}/.ssh/")}
             self.foreign[host.name] = {
                 path: entry
                 for path, entry in found.items()
@@ -131,8 +136,8 @@ class Scene:
             foreign.pop(CHECKPOINT, None)
 
     def _mount(self, host):
-        shared = {"one home": "/home", "shared destination": "/data"}.get(self.layout.storage)
-        if shared == "/home" or (shared and host is not self.cluster[0]):
+        shared = {"one home": self.home, "shared destination": "/data"}.get(self.layout.storage)
+        if shared == self.home or (shared and host is not self.cluster[0]):
             self._shares[shared] = self.cluster.share(shared, self._shares.get(shared), hosts=[host])
         if self.has_source(host):
             host.mount(self.sources[SDK], SDK)
@@ -141,7 +146,9 @@ class Scene:
         return self.layout.storage == "source mounted" and host is self.cluster[2]
 
     def read_host(self, host):
-        return {path: one for top in _WATCHED for path, one in snapshot(host.path(top), f"{top}/").items()}
+        return {
+            path: one for top in _WATCHED for path, one in snapshot(host.path(top), f"{top}/", _LENT).items()
+        }
 
     def write_checkpoints(self):
         """What a job would leave inside the copied directory."""

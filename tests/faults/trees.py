@@ -23,10 +23,13 @@ def entry_at(path):
     return Entry(status.st_mode, os.readlink(path) if stat.S_ISLNK(status.st_mode) else "")
 
 
-def snapshot(root, prefix=""):
+def snapshot(root, prefix="", without=()):
     """Every entry below `root`, by `prefix` and its relative path."""
     found = {}
     for folder, folders, files in os.walk(root):
+        folders[:] = [
+            name for name in folders if prefix + os.path.relpath(f"{folder}/{name}", root) not in without
+        ]
         for name in folders + files:
             path = os.path.join(folder, name)
             with contextlib.suppress(FileNotFoundError):

@@ -1,0 +1,51 @@
+"""Moments that trials seldom hit, each made on purpose. Teardown must leave nothing of them."""
+
+import os
+import signal
+
+import pytest
+
+from hostsync.demo.scratch import make_key, wait_for
+
+
+@pytest.mark.parametrize("step", ["login", "mesh key"])
+def test_teardown_removes_the_files_of_a_killed_controller(make_cluster, tmp_path, step):
+    cluster = make_cluster(2)
+    program, words = {"login": ("ssh", "*-N*"), "mesh key": ("ssh-keygen", "*-mesh*")}[step]
+    stuck, temporary, slow = tmp_path / "stuck", tmp_path / "tmp", tmp_path / program
+    temporary.mkdir()
+    slow.write_text(
+        f'#!/bin/sh\n/usr/bin/{program} "$@" || exit\ncase $* in {words}) : >{stuck}; sleep 60 ;; esac\n'
+    )
+    slow.chmod(0o755)
+    env = {"TMPDIR": temporary, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with cluster.start("setup", "--hosts", cluster.inventory, "--mesh", env=env) as setup:
+        wait_for(stuck.exists, f"setup to reach the {step}")
+        setup.kill()
+    assert [path for path in cluster.sockets.iterdir() if not path.is_socket()]
+    cluster.task("teardown", env={"TMPDIR": temporary}).expect(0)
+    assert [*cluster.sockets.iterdir(), *temporary.iterdir()] == []
+
+
+def test_teardown_spares_the_files_of_a_living_run(make_cluster):
+    cluster = make_cluster(1)
+    theirs = [cluster.sockets / f"hostsync-{os.getpid()}-login", cluster.sockets / "notes.lock"]
+    for path in theirs:
+        path.touch()
+    cluster.task("teardown").expect(0)
+    assert all(path.exists() for path in theirs)
+
+
+def test_teardown_removes_the_draft_of_an_interrupted_key_edit(make_cluster, tmp_path):
+    (host,) = cluster = make_cluster(1)
+    make_key(tmp_path / "new")
+    host.install("mv", 'case $* in *authorized_keys) : >/run/stuck; sleep 60 ;; esac; exec /bin/mv "$@"')
+    with cluster.start("setup", "--hosts", cluster.inventory, "--identity", tmp_path / "new") as setup:
+        wait_for(host.path("/run/stuck").exists, "the edit")
+        os.killpg(setup.pid, signal.SIGINT)
+    wait_for(lambda: not host.processes(), "the edit to end")
+    host.path("/usr/local/bin/mv").unlink()
+    host.path("~/.ssh/hostsync.lock").mkdir(exist_ok=True)
+    assert list(host.path("~/.ssh").glob("*draft*"))
+    cluster.task("teardown").expect(0)
+    assert os.listdir(host.path("~/.ssh")) == ["authorized_keys"]
