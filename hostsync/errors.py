@@ -1,5 +1,9 @@
 """The errors that hostsync raises on purpose. Each says what went wrong and what to do about it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
 
 class HostsyncError(Exception):
     def __init__(self, message: str, remedy: str = "") -> None:
@@ -36,3 +40,24 @@ class Cancelled(HostsyncError):
 
     def __init__(self) -> None:
         super().__init__("interrupted")
+
+
+class Where(NamedTuple):
+    """Where something was written. Line 0 means that there is none to give."""
+
+    source: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source}, line {self.line}" if self.line else self.source
+
+    def error(self, message: str, remedy: str = "") -> UsageError:
+        return UsageError(f"{self}: {message}", remedy)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this place in front of any error from inside."""
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(error.message, error.remedy) from None

@@ -43,12 +43,12 @@ def option(
 class OptionSpec:
     name: str
     kind: type
-    choices: tuple[str, ...]
-    default: Any
-    help: str
-    minimum: float | None
-    dangerous: bool
-    commas: bool
+    choices: tuple[str, ...] = ()
+    default: Any = None
+    help: str = ""
+    minimum: float | None = None
+    dangerous: bool = False
+    commas: bool = False
 
     @property
     def flag(self) -> str:

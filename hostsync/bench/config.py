@@ -9,7 +9,6 @@ from hostsync.bench.builds.sources import is_url
 from hostsync.bench.fields import Fields
 from hostsync.bench.options import BenchOptions, DiagnoseOptions, SuiteOptions
 from hostsync.bench.suites.catalog import BUILT_IN
-from hostsync.errors import UsageError
 from hostsync.options import specs
 from hostsync.yamlfile import YamlList, load_yaml
 
@@ -59,15 +58,13 @@ def _read(path: Path, suite: str | None) -> dict[str, Any]:
 def _sources(fields: Fields) -> tuple[tuple[str, ...], tuple[str, ...]]:
     items = fields.raw("sources")
     if not isinstance(items, YamlList):
-        raise fields.error("sources", UsageError("sources must be a list", "begin each source with `- `"))
+        raise fields.error("sources", "sources must be a list", "begin each source with `- `")
     places, commands = [], []
     for at, item in enumerate(items):
         source = Fields(item, fields.path, "a source", items.line_of(at))
         source.allow_only(["path", "git", "ref", "build"])
         if ("path" in source) == ("git" in source):
-            raise source.error(
-                "path", UsageError("a source needs either `path` or `git`", "give one of them")
-            )
+            raise source.error("path", "a source needs either `path` or `git`", "give one of them")
         place = source.text("path" if "path" in source else "git")
         if "git" in source or "ref" in source:
             place += "#" + source.text("ref", "HEAD")

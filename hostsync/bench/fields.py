@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.options import OptionSpec
 from hostsync.text import suggestion
 from hostsync.yamlfile import YamlList, YamlMapping
@@ -28,18 +28,18 @@ class Fields:
     def __iter__(self) -> Iterator[str]:
         return iter(self._spelled)
 
-    def error(self, key: str, error: UsageError) -> UsageError:
+    def error(self, key: str, message: str, remedy: str) -> UsageError:
         line = self._mapping.line_of(self._spelled.get(key, key))
-        return UsageError(f"{self.path}, line {line}: {error.message}", error.remedy)
+        return Where(str(self.path), line).error(message, remedy)
 
     def allow_only(self, known: Collection[str]) -> None:
         for key in self:
             if key not in known:
-                raise self.error(key, UsageError(f"unknown key {key[:60]!r}", suggestion(key, known)))
+                raise self.error(key, f"unknown key {key[:60]!r}", suggestion(key, known))
 
     def raw(self, key: str) -> Any:
         if key not in self:
-            raise self.error(key, UsageError(f"{self._what} has no `{key}`", "add it"))
+            raise self.error(key, f"{self._what} has no `{key}`", "add it")
         return self._mapping[self._spelled[key]]
 
     def section(self, key: str) -> "Fields":
@@ -49,13 +49,11 @@ class Fields:
         if default is not None and key not in self:
             return default
         # Commands pasted from a web page come with non-breaking spaces.
-        return str(self.value(key, OptionSpec(key, str, (), None, "", None, False, False))).replace(
-            "\xa0", " "
-        )
+        return str(self.value(key, OptionSpec(key, str))).replace("\xa0", " ")
 
     def choice(self, key: str, *choices: str) -> str:
         """The first choice is the default."""
-        spec = OptionSpec(key, str, choices, None, "", None, False, False)
+        spec = OptionSpec(key, str, choices)
         return str(self.value(key, spec)) if key in self else choices[0]
 
     def value(self, key: str, spec: OptionSpec) -> Any:
@@ -74,7 +72,7 @@ class Fields:
             return spec.convert(value)
         except UsageError as error:
             message = error.message.replace(spec.flag, key, 1)
-            raise self.error(key, UsageError(message, error.remedy)) from None
+            raise self.error(key, message, error.remedy) from None
 
 
 def _as_typed(container: Any, key: str | int) -> Any:

@@ -8,7 +8,7 @@ from hostsync.checks.expectations import Expectation, parse_expectation, wanted_
 from hostsync.checks.facts import Survey, survey
 from hostsync.checks.gather import gather
 from hostsync.checks.options import CheckOptions
-from hostsync.errors import UsageError
+from hostsync.errors import Where
 from hostsync.events import Emit
 from hostsync.inventory.model import Host
 from hostsync.outcome import Outcome, Outcomes, Status
@@ -54,12 +54,8 @@ def _expectations(hosts: Sequence[Host], options: CheckOptions) -> dict[str, lis
     flags = {fact: parse(fact, (text,)) for fact, text in options.expect.items()}
     expectations = {}
     for host in hosts:
-        try:
+        with Where(f"the inventory's variables for {host.name}").blamed():
             own = {fact: parse(fact, texts) for fact, texts in wanted_by(host.variables).items()}
-        except UsageError as error:
-            raise UsageError(
-                f"the inventory's variables for {host.name}: {error.message}", error.remedy
-            ) from None
         expectations[host.name] = list((own | flags).values())
     return expectations
 

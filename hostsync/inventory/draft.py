@@ -1,12 +1,11 @@
 """An inventory while it is being read. Every dialect fills one in, and `resolve` freezes it."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.inventory.limits import MAX_ENTRIES, MAX_GROUPS, MAX_HOSTS, MAX_NAME_LENGTH
 from hostsync.inventory.names import Pattern
 from hostsync.inventory.ranges import expand_name
@@ -17,38 +16,17 @@ _GROUP_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 _HAS_RANGE = re.compile(r"\[[0-9a-zA-Z]*[-:,][^\]:]*(?::[0-9]+)?\]")
 
 
-class Place(NamedTuple):
-    """Where something was written. Line 0 means that there is none to give."""
-
-    source: str
-    line: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.source}, line {self.line}" if self.line else self.source
-
-    def error(self, message: str, remedy: str = "") -> UsageError:
-        return UsageError(f"{self}: {message}", remedy)
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Put this place in front of any error from inside."""
-        try:
-            yield
-        except UsageError as error:
-            raise self.error(error.message, error.remedy) from None
-
-
 @dataclass(eq=False, slots=True, repr=False)
 class Variable:
     """`value` has the type that Ansible would give it; `text` is a scalar as it was typed."""
 
     value: Any
     text: str | None
-    place: Place
+    where: Where
 
     @classmethod
-    def of(cls, value: str | int, place: Place) -> "Variable":
-        return cls(value, str(value), place)
+    def of(cls, value: str | int, where: Where) -> "Variable":
+        return cls(value, str(value), where)
 
 
 Variables = dict[str, Variable]
@@ -56,7 +34,7 @@ Variables = dict[str, Variable]
 
 @dataclass
 class Group:
-    place: Place
+    where: Where
     # Dictionaries serve as ordered sets.
     hosts: dict[str, None] = field(default_factory=dict)
     children: dict[str, None] = field(default_factory=dict)
@@ -71,7 +49,7 @@ class Draft:
         # Where relative paths start; empty for the working folder.
         self.folder = ""
         self.hosts: dict[str, Variables] = {}
-        self.groups = {name: Group(Place(source), declared=True) for name in ("all", "ungrouped")}
+        self.groups = {name: Group(Where(source), declared=True) for name in ("all", "ungrouped")}
         self.dialects: dict[str, None] = {}
         self.warnings: dict[str, None] = {}
         self._entries = 0
@@ -89,7 +67,7 @@ class Draft:
             message = f"the inventory expands to more than {MAX_ENTRIES:,} memberships and variables"
             raise UsageError(message, "set shared variables on groups, or split the inventory")
 
-    def group(self, name: str, place: Place, *, declare: bool = True) -> Group:
+    def group(self, name: str, where: Where, *, declare: bool = True) -> Group:
         if name not in self.groups:
             if len(name) > MAX_NAME_LENGTH or not _GROUP_NAME.fullmatch(name):
                 raise UsageError(
@@ -97,35 +75,35 @@ class Draft:
                 )
             if len(self.groups) >= MAX_GROUPS:
                 raise UsageError(f"more than {MAX_GROUPS:,} groups", "split the inventory")
-            self.groups[name] = Group(place)
+            self.groups[name] = Group(where)
         self.groups[name].declared |= declare
         return self.groups[name]
 
     def add_hosts(
-        self, group: Group, pattern: Pattern, variables: Mapping[str, Variable], place: Place
+        self, group: Group, pattern: Pattern, variables: Mapping[str, Variable], where: Where
     ) -> None:
         """Add the hosts of one line or key. The pattern's number is their port."""
         self.spend(len(pattern.names) * (2 + len(variables)))
         paired = _paired_addresses(pattern, variables)
         for index, name in enumerate(pattern.names):
             if pattern.number is not None:
-                self._set_port(name, pattern.number, place)
+                self._set_port(name, pattern.number, where)
             own = self.hosts.setdefault(name, {})
             if pattern.user:
-                own["ansible_user"] = Variable.of(pattern.user, place)
+                own["ansible_user"] = Variable.of(pattern.user, where)
             own.update(variables)
             for key, addresses in paired.items():
-                own[key] = Variable.of(addresses[index], place)
+                own[key] = Variable.of(addresses[index], where)
             group.hosts[name] = None
         check_host_count(len(self.hosts))
 
-    def _set_port(self, name: str, port: int, place: Place) -> None:
+    def _set_port(self, name: str, port: int, where: Where) -> None:
         """Ansible takes `host:port` only from a host's first mention."""
         if name not in self.hosts:
-            self.hosts[name] = {"ansible_port": Variable.of(port, place)}
+            self.hosts[name] = {"ansible_port": Variable.of(port, where)}
         elif (earlier := self.hosts[name].get("ansible_port")) is None or earlier.text != str(port):
             self.warn(
-                f"{place}: port {port} is ignored, as Ansible ignores it, because {name} was listed before;"
+                f"{where}: port {port} is ignored, as Ansible ignores it, because {name} was listed before;"
                 f" for another host write NAME ansible_host={name} ansible_port={port}"
             )
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Iterator
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.inventory.dialects import read_any_dialect
-from hostsync.inventory.draft import Draft, Place, Variables
+from hostsync.inventory.draft import Draft, Variables
 from hostsync.inventory.jsonfile import parse_json_or_yaml
 from hostsync.inventory.limits import MAX_BYTES, MAX_FILES
 from hostsync.inventory.structured import variables_of
@@ -120,6 +120,6 @@ class FileReader:
         if document is None:
             return {}
         if not isinstance(document, YamlMapping):
-            raise Place(path).error("expected variables", "write one NAME: VALUE a line")
+            raise Where(path).error("expected variables", "write one NAME: VALUE a line")
         self.draft.spend(len(document))
         return variables_of(document, path)

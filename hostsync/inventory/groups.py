@@ -13,11 +13,11 @@ def depths(groups: Mapping[str, Group]) -> dict[str, int]:
     for name, group in groups.items():
         if not group.declared:
             nearest = suggestion(name, (other for other in groups if groups[other].declared))
-            raise group.place.error(
+            raise group.where.error(
                 f"the group {name!r} is not defined", f"add a [{name}] section, or {nearest}"
             )
         if "all" in group.children:
-            raise group.place.error(
+            raise group.where.error(
                 f"the group {name!r} contains 'all', which contains it", "remove that child"
             )
     try:
@@ -27,11 +27,11 @@ def depths(groups: Mapping[str, Group]) -> dict[str, int]:
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
         message = f"groups contain each other: {' > '.join(cycle)[:200]}"
-        raise groups[cycle[0]].place.error(message, "remove one of these children") from None
+        raise groups[cycle[0]].where.error(message, "remove one of these children") from None
     depth = dict.fromkeys(groups, 1) | {"all": 0}
     for name in reversed(children_first):
         if depth[name] > MAX_GROUP_DEPTH:
-            raise groups[name].place.error(
+            raise groups[name].where.error(
                 f"groups are nested more than {MAX_GROUP_DEPTH} deep", "flatten them"
             )
         for child in groups[name].children:
@@ -68,5 +68,5 @@ def priority(group: Group) -> int:
     try:
         return 1 if variable is None else int(variable.value)
     except (TypeError, ValueError, OverflowError):
-        place = variable.place if variable else group.place
-        raise place.error("ansible_group_priority must be a whole number") from None
+        where = variable.where if variable else group.where
+        raise where.error("ansible_group_priority must be a whole number") from None

@@ -47,16 +47,16 @@ def read_host_list(lines: Iterable[Line], draft: Draft, *, count_repeats: bool) 
         settings = {"ansible_user": user, "ansible_port": port, "slots": slots or counted.get(name)}
         settings["ansible_host"] = address if address != name else None
         variables = {
-            key: Variable(int(text) if key in ("slots", "ansible_port") else text, text, line.place)
+            key: Variable(int(text) if key in ("slots", "ansible_port") else text, text, line.where)
             for key, text in settings.items()
             if text is not None
         }
         for key, earlier in draft.hosts.get(name, {}).items():
             if key in variables and earlier.text != variables[key].text:
-                message = f"{name} has {key.removeprefix('ansible_')} {earlier.text} at {earlier.place}"
+                message = f"{name} has {key.removeprefix('ansible_')} {earlier.text} at {earlier.where}"
                 raise line.error(message, "keep one of the two")
         try:
-            draft.add_hosts(draft.groups["ungrouped"], Pattern([name], None, None), variables, line.place)
+            draft.add_hosts(draft.groups["ungrouped"], Pattern([name], None, None), variables, line.where)
         except UsageError as error:
             raise line.error(error.message, error.remedy) from None
 
@@ -91,7 +91,7 @@ def _refuse_columns(words: list[str], line: Line) -> None:
     if any(numbers) and not all(numbers):
         raise UsageError("a bare number follows a host", "write HOST slots=N, or a range in brackets: n[1,2]")
     addresses = [bool(re.fullmatch(r"[0-9]+(\.[0-9]+){3}", word)) for word in words]
-    if line.place.line and any(addresses) and not all(addresses):
+    if line.where.line and any(addresses) and not all(addresses):
         raise UsageError(
             "a name and an address share a line", "write NAME ansible_host=ADDRESS, or one host a line"
         )
@@ -129,7 +129,7 @@ def _mentions(entries: list[_Entry], draft: Draft) -> Iterator[_Mention]:
         for name in pattern.names:
             yield _Mention(line, name, pattern.user or settings.get("user"), port, slots)
     if guessed:
-        draft.warn(f"{entries[0].line.place.source}: :22 is read as a port; for slots write slots=22")
+        draft.warn(f"{entries[0].line.where.source}: :22 is read as a port; for slots write slots=22")
 
 
 def _may_be_slots(entry: _Entry) -> bool:
@@ -168,7 +168,7 @@ def _slots_from_repeats(
     most_in_runs = in_runs and 2 * len(repeated) >= len(counts)
     if len(repeated) == len(counts) or max(counts.values()) > 2 or most_in_runs:
         return {name: str(count) for name, count in counts.items()}
-    source = mentions[0][1].line.place.source
+    source = mentions[0][1].line.where.source
     draft.warn(f"{source} lists {fold(repeated)[:200]} twice, read as once; for two slots write slots=2")
     return {}
 

@@ -93,7 +93,7 @@ class HostMaker:
         except _Unusable as reason:
             return _Unusable(f"{key} {reason}")
         except UsageError as error:
-            raise variable.place.error(f"{key}: {error.message}", error.remedy) from None
+            raise variable.where.error(f"{key}: {error.message}", error.remedy) from None
 
     def _identity(self, text: str) -> str | None:
         """Ansible looks in the working folder. A key that lies beside the inventory is found too."""

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from hostsync.errors import UsageError
-from hostsync.inventory.draft import Draft, Group, Place, Variable
+from hostsync.errors import UsageError, Where
+from hostsync.inventory.draft import Draft, Group, Variable
 from hostsync.inventory.lines import Line, split_assignments, split_words
 from hostsync.inventory.names import parse_pattern
 from hostsync.inventory.ranges import split_list
@@ -34,13 +34,13 @@ def read_ini(lines: Iterable[Line], draft: Draft) -> None:
                 kind = section[2] or "hosts"
                 if kind not in _KINDS:
                     raise UsageError(f"unknown kind of section {kind!r}", suggestion(kind, _KINDS))
-                group = draft.group(section[1], line.place, declare=kind != "vars")
+                group = draft.group(section[1], line.where, declare=kind != "vars")
             elif kind == "hosts":
                 _read_hosts(line, group, draft)
             elif kind == "vars":
                 _read_variable(line, group, draft)
             elif child := _CHILD.fullmatch(line.text):
-                draft.group(child[1], line.place, declare=False)
+                draft.group(child[1], line.where, declare=False)
                 group.children[child[1]] = None
             else:
                 raise UsageError("expected one group name", "list hosts under [GROUP], not [GROUP:children]")
@@ -56,29 +56,29 @@ def _read_hosts(line: Line, group: Group, draft: Draft) -> None:
         raise UsageError("expected a host name first", "put variables under [GROUP:vars]")
     if len(plain) > 1:
         raise UsageError("expected NAME=VALUE after the host", "write one host or range a line")
-    variables = {key: _variable(text, line.place, draft) for key, text in pairs.items()}
+    variables = {key: _variable(text, line.where, draft) for key, text in pairs.items()}
     for pattern in split_list(plain[0]):
-        draft.add_hosts(group, parse_pattern(pattern), variables, line.place)
+        draft.add_hosts(group, parse_pattern(pattern), variables, line.where)
 
 
 def _read_variable(line: Line, group: Group, draft: Draft) -> None:
     key, equals, text = map(str.strip, line.text.partition("="))
     if not equals or not key:
         raise UsageError("expected NAME=VALUE", "list hosts under [GROUP], not [GROUP:vars]")
-    variable = group.variables[key] = _variable(text, line.place, draft)
+    variable = group.variables[key] = _variable(text, line.where, draft)
     if key in ("ansible_user", "ansible_ssh_user", "slots", "ansible_port", "ansible_become"):
         # These never hold a space, so what follows one can only be a comment.
         variable.text = re.split(r"\s[#;]", variable.text or "")[0].strip()
 
 
-def _variable(text: str, place: Place, draft: Draft) -> Variable:
+def _variable(text: str, where: Where, draft: Draft) -> Variable:
     if _INTEGER.fullmatch(text):
-        return Variable(int(text), text, place)
+        return Variable(int(text), text, where)
     value: Any = text
     if _MAY_BE_LITERAL.match(text) and not _DOTTED.match(text) and len(text) <= _MAX_LITERAL_LENGTH:
         draft.spend(len(text) // 4)
         value = _literal(text)
-    return Variable(value, value if isinstance(value, str) else text, place)
+    return Variable(value, value if isinstance(value, str) else text, where)
 
 
 def _literal(text: str) -> Any:

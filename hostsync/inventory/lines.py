@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hostsync.errors import UsageError
-from hostsync.inventory.draft import Place
+from hostsync.errors import UsageError, Where
 from hostsync.inventory.limits import MAX_LINE_LENGTH, MAX_LINES
 
 _WORD = re.compile(r"""\s*((?:[^\s'"\\]|'[^']*'|"(?:[^"\\]|\\.)*"|\\.)+)""")
@@ -16,14 +15,14 @@ _INVISIBLE = re.compile("[\u200b-\u200f\u2060]")
 
 
 class Line(NamedTuple):
-    place: Place
+    where: Where
     text: str
 
     def error(self, message: str, remedy: str = "") -> UsageError:
         quoted = _SECRET.sub(lambda match: (match[1] or "") + "...", self.text[:300])
         quoted = " ".join(quoted.split())
         quoted = quoted if len(quoted) <= 100 else quoted[:100] + "..."
-        return self.place.error(f"{message}, in {quoted!r}", remedy)
+        return self.where.error(f"{message}, in {quoted!r}", remedy)
 
 
 def content_lines(text: str, source: str) -> Iterator[Line]:
@@ -33,9 +32,9 @@ def content_lines(text: str, source: str) -> Iterator[Line]:
     for number, line in enumerate(_INVISIBLE.sub("", text).split("\n"), 1):
         line = line.strip()
         if len(line) > MAX_LINE_LENGTH:
-            raise Place(source, number).error(f"longer than {MAX_LINE_LENGTH:,} characters", "split the line")
+            raise Where(source, number).error(f"longer than {MAX_LINE_LENGTH:,} characters", "split the line")
         if line and line[0] not in "#;":
-            yield Line(Place(source, number), line)
+            yield Line(Where(source, number), line)
 
 
 def split_words(text: str) -> list[str]:

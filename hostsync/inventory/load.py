@@ -3,9 +3,9 @@
 import os
 import re
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.inventory import slurm
-from hostsync.inventory.draft import Draft, Place
+from hostsync.inventory.draft import Draft
 from hostsync.inventory.files import FileReader
 from hostsync.inventory.hostlist import read_host_list
 from hostsync.inventory.lines import Line
@@ -41,7 +41,7 @@ def load_inventory(spec: str) -> Inventory:
         raise UsageError(f"unknown source of hosts {spec[:80]!r}", remedy)
     else:
         _refuse_paths(spec)
-        read_host_list([Line(Place("the host list"), spec)], draft, count_repeats=False)
+        read_host_list([Line(Where("the host list"), spec)], draft, count_repeats=False)
         draft.dialects["host list"] = None
     return resolve(draft)
 

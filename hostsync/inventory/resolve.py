@@ -57,7 +57,7 @@ def _warn_of_slips(draft: Draft) -> None:
     for layer in (*layers, *draft.hosts.values()):
         for key in layer:
             if key not in USED and (meant := _SLIPS.get(key.lower(), key.lower())) in USED:
-                draft.warn(f"{layer[key].place}: {key} has no effect; write {meant}")
+                draft.warn(f"{layer[key].where}: {key} has no effect; write {meant}")
 
 
 def _used(variables: Variables) -> Variables:

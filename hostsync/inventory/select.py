@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.inventory.limits import MAX_BYTES
 from hostsync.inventory.lines import content_lines
 from hostsync.inventory.model import Host, Inventory
@@ -148,10 +148,8 @@ class _Matcher:
             text = re.sub(r"\s[\w-]+\s*=.*", "", line.text.partition("#")[0])
             for word in split_list(text):
                 terms += _terms(word if is_ipv6(word) else re.sub(r":[0-9]+$", "", word))
-        try:
+        with Where(path).blamed():
             return list(self.combine(terms, in_file=True)) if terms else []
-        except UsageError as error:
-            raise UsageError(f"{path}: {error.message}", error.remedy) from None
 
 
 def _sliced(hosts: Sequence[str], subscript: re.Match[str]) -> Sequence[str]:

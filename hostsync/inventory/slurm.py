@@ -4,8 +4,8 @@ import os
 import re
 import subprocess
 
-from hostsync.errors import UsageError
-from hostsync.inventory.draft import Draft, Place, Variable
+from hostsync.errors import UsageError, Where
+from hostsync.inventory.draft import Draft, Variable
 from hostsync.inventory.limits import MAX_HOSTS
 from hostsync.inventory.names import parse_pattern
 from hostsync.inventory.ranges import split_list
@@ -32,16 +32,16 @@ def _read_component(suffix: str, group_name: str, draft: Draft) -> None:
     if key is None:
         remedy = "run inside salloc or sbatch, or use @slurm:PARTITION"
         raise UsageError("@slurm needs an allocation, and SLURM_JOB_NODELIST is not set", remedy)
-    place = Place(key)
-    group = draft.group(group_name, place)
-    with place.blamed():
+    where = Where(key)
+    group = draft.group(group_name, where)
+    with where.blamed():
         for item in split_list(os.environ[key]):
-            draft.add_hosts(group, parse_pattern(item), {}, place)
+            draft.add_hosts(group, parse_pattern(item), {}, where)
     counts = _task_counts(os.environ.get(f"SLURM_TASKS_PER_NODE{suffix}", ""))
     # Inside srun the counts describe the step, which may have fewer nodes than the job.
     if len(counts) == len(group.hosts):
         for name, count in zip(group.hosts, counts, strict=True):
-            draft.hosts[name]["slots"] = Variable.of(count, place)
+            draft.hosts[name]["slots"] = Variable.of(count, where)
 
 
 def _task_counts(text: str) -> list[int]:
@@ -57,15 +57,15 @@ def _task_counts(text: str) -> list[int]:
 
 def read_partition(partition: str, draft: Draft) -> None:
     """Every node of the partition, in groups named after their states, such as `idle` and `drained`."""
-    place = Place(f"@slurm:{partition}")
+    where = Where(f"@slurm:{partition}")
     if not re.fullmatch(r"\w[\w.,+-]*", partition):
-        raise place.error("not a partition name", "sinfo lists the partitions")
+        raise where.error("not a partition name", "sinfo lists the partitions")
     for line in _sinfo(partition).splitlines():
         name, _, state = line.strip().partition(" ")
         word = re.match(r"[a-z_]+", state.strip())
-        with place.blamed():
+        with where.blamed():
             draft.add_hosts(
-                draft.group(word[0] if word else "ungrouped", place), parse_pattern(name), {}, place
+                draft.group(word[0] if word else "ungrouped", where), parse_pattern(name), {}, where
             )
     if not draft.hosts:
         raise UsageError(f"Slurm has no nodes in a partition named {partition}", "sinfo lists the partitions")

@@ -3,8 +3,8 @@
 import itertools
 from typing import Any
 
-from hostsync.errors import UsageError
-from hostsync.inventory.draft import Draft, Group, Place, Variable, Variables
+from hostsync.errors import UsageError, Where
+from hostsync.inventory.draft import Draft, Group, Variable, Variables
 from hostsync.inventory.hostlist import read_host_list
 from hostsync.inventory.lines import Line
 from hostsync.inventory.names import parse_pattern
@@ -31,7 +31,7 @@ def read_structured(document: Any, source: str, draft: Draft) -> str:
         reader.simple_list(document)
         return "YAML list"
     if not isinstance(document, YamlMapping):
-        raise Place(source).error(
+        raise Where(source).error(
             "expected groups or a list of hosts", "see inventory/prod.yaml for an example"
         )
     if isinstance(document.get("plugin"), str):
@@ -51,7 +51,7 @@ def not_static(source: str, reason: str) -> UsageError:
 
 def variables_of(mapping: YamlMapping, source: str) -> Variables:
     return {
-        key: Variable(value, mapping.text_of(key), Place(source, mapping.line_of(key)))
+        key: Variable(value, mapping.text_of(key), Where(source, mapping.line_of(key)))
         for key, value in mapping.items()
     }
 
@@ -61,8 +61,8 @@ class _Reader:
         self.source = source
         self.draft = draft
 
-    def place(self, container: YamlMapping | YamlList, key: Any) -> Place:
-        return Place(self.source, container.line_of(key))
+    def where(self, container: YamlMapping | YamlList, key: Any) -> Where:
+        return Where(self.source, container.line_of(key))
 
     def top_groups(self, document: YamlMapping) -> None:
         # JSON has its groups sorted by name, but `all` lists them in the order that they were written.
@@ -79,12 +79,12 @@ class _Reader:
                 self.draft.hosts[name].update(self.variables(hostvars, name))
 
     def group(self, parent: YamlMapping, name: str) -> None:
-        body, place = parent[name], self.place(parent, name)
+        body, where = parent[name], self.where(parent, name)
         if not isinstance(body, dict | list | None):
-            self.draft.warn(f"{place}: {name[:80]!r} is not a group, and is skipped")
+            self.draft.warn(f"{where}: {name[:80]!r} is not a group, and is skipped")
             return
-        with place.blamed():
-            group = self.draft.group(name, place)
+        with where.blamed():
+            group = self.draft.group(name, where)
             self.draft.spend(1)
         if isinstance(body, YamlList):
             self.hosts(parent, name, group)
@@ -104,12 +104,12 @@ class _Reader:
 
     def stray_key(self, body: YamlMapping, key: str, name: str) -> None:
         """Ansible skips these with a warning. A misspelt section would lose hosts, so it stops us."""
-        place, message = self.place(body, key), f"group {name!r} has the unknown key {key[:80]!r}"
+        where, message = self.where(body, key), f"group {name!r} has the unknown key {key[:80]!r}"
         self.draft.spend(200)  # Finding the nearest word is slow.
         nearest = suggestion(key, (section for section in _SECTIONS if section not in body))
         if nearest.endswith("?"):
-            raise place.error(message, nearest)
-        self.draft.warn(f"{place}: {message}, which is skipped; indent it under hosts, children or vars")
+            raise where.error(message, nearest)
+        self.draft.warn(f"{where}: {message}, which is skipped; indent it under hosts, children or vars")
 
     def children(self, body: YamlMapping, group: Group) -> None:
         children = body["children"]
@@ -119,28 +119,28 @@ class _Reader:
                 if name in self.draft.groups:
                     group.children[name] = None
             return
-        for name, place in self.texts(body, "children"):
-            with place.blamed():
-                self.draft.group(name, place)
+        for name, where in self.texts(body, "children"):
+            with where.blamed():
+                self.draft.group(name, where)
                 self.draft.spend(1)
             group.children[name] = None
 
-    def texts(self, parent: YamlMapping, key: str) -> list[tuple[str, Place]]:
+    def texts(self, parent: YamlMapping, key: str) -> list[tuple[str, Where]]:
         """A list of names, one name, or nothing."""
         items = parent[key]
         if not isinstance(items, YamlList):
-            return [] if items is None else [(parent.text_of(key) or "", self.place(parent, key))]
-        return [(items.text_of(index) or "", self.place(items, index)) for index in range(len(items))]
+            return [] if items is None else [(parent.text_of(key) or "", self.where(parent, key))]
+        return [(items.text_of(index) or "", self.where(items, index)) for index in range(len(items))]
 
     def variables(self, parent: YamlMapping, key: str) -> Variables:
-        mapping, place = parent[key], self.place(parent, key)
+        mapping, where = parent[key], self.where(parent, key)
         if mapping is None:
             return {}
         if not isinstance(mapping, YamlMapping):
-            raise place.error(
+            raise where.error(
                 f"{key[:80]!r} must hold variables", "write NAME: VALUE on indented lines below it"
             )
-        with place.blamed():
+        with where.blamed():
             self.draft.spend(len(mapping))
         return variables_of(mapping, self.source)
 
@@ -150,45 +150,45 @@ class _Reader:
             for name in hosts:
                 variables = self.variables(hosts, name)
                 self.add(
-                    group, name, _translated(variables) if plain_words else variables, self.place(hosts, name)
+                    group, name, _translated(variables) if plain_words else variables, self.where(hosts, name)
                 )
         elif isinstance(hosts, YamlList):
             for index in range(len(hosts)):
                 self.item(hosts, index, group)
         elif hosts is not None:
-            self.add(group, parent.text_of(key) or "", {}, self.place(parent, key))
+            self.add(group, parent.text_of(key) or "", {}, self.where(parent, key))
 
     def item(self, items: YamlList, index: int, group: Group) -> None:
         """`- gpu1`, `- {name: gpu1, user: u}` or `- gpu1: {user: u}`."""
-        item, place = items[index], self.place(items, index)
+        item, where = items[index], self.where(items, index)
         if isinstance(item, list):
-            raise place.error("expected a host, not a list", "put quotes around a name that starts with [")
+            raise where.error("expected a host, not a list", "put quotes around a name that starts with [")
         if not isinstance(item, YamlMapping):
-            self.add(group, items.text_of(index) or "", {}, place)
+            self.add(group, items.text_of(index) or "", {}, where)
             return
         if "hosts" in item:
-            raise place.error(
+            raise where.error(
                 "this looks like a playbook or a list of groups", "write groups as NAME: {hosts: [...]}"
             )
         name_key = next((key for key in _NAME_KEYS if key in item and item.text_of(key)), None)
         if name_key:
             variables = variables_of(item, self.source)
-            self.add(group, variables.pop(name_key).text or "", _translated(variables), place)
+            self.add(group, variables.pop(name_key).text or "", _translated(variables), where)
         elif len(item) == 1:
             [name] = item
-            self.add(group, name, _translated(self.variables(item, name)), place)
+            self.add(group, name, _translated(self.variables(item, name)), where)
         else:
-            raise place.error("this host has no name", "add name: HOST")
+            raise where.error("this host has no name", "add name: HOST")
 
-    def add(self, group: Group, text: str, variables: Variables, place: Place) -> None:
+    def add(self, group: Group, text: str, variables: Variables, where: Where) -> None:
         try:
             patterns = split_list(text)
             if "-" in patterns:
                 raise UsageError("several list items ran together", "indent every - alike")
             for pattern in patterns:
-                self.draft.add_hosts(group, parse_pattern(pattern), variables, place)
+                self.draft.add_hosts(group, parse_pattern(pattern), variables, where)
         except UsageError as error:
-            raise place.error(error.message, error.remedy) from None
+            raise where.error(error.message, error.remedy) from None
 
     def simple_list(self, items: YamlList) -> None:
         """Bare names follow the rules of a plain host list, so `n1:8` and `n1 slots=8` work."""
@@ -199,7 +199,7 @@ class _Reader:
                 for index in run:
                     self.item(items, index, self.draft.groups["ungrouped"])
             else:
-                lines = (Line(self.place(items, index), items.text_of(index) or "") for index in run)
+                lines = (Line(self.where(items, index), items.text_of(index) or "") for index in run)
                 read_host_list(lines, self.draft, count_repeats=False)
 
     def simple_mapping(self, document: YamlMapping) -> None:
@@ -218,7 +218,7 @@ class _Reader:
             elif isinstance(value, dict) and value and set(value) <= set(_SECTIONS):
                 self.group(document, key)
             else:
-                variable = Variable(value, document.text_of(key), self.place(document, key))
+                variable = Variable(value, document.text_of(key), self.where(document, key))
                 everything.variables.update(_translated({key: variable}))
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.options import OptionSpec
-from hostsync.playbook.errors import TemplateFailed, Where
+from hostsync.playbook.errors import TemplateFailed
 from hostsync.playbook.templates.sandbox import OMIT
 from hostsync.playbook.templates.template import render
 
@@ -53,4 +53,4 @@ def resolve_all(arguments: Mapping[str, Argument], scope: Mapping[str, Any]) -> 
 
 def anything(name: str) -> OptionSpec:
     """The declaration of a key that takes any value."""
-    return OptionSpec(name, object, (), None, "", None, False, False)
+    return OptionSpec(name, object)

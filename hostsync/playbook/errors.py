@@ -1,20 +1,6 @@
-"""Places in playbook files, and the errors that point at them."""
+"""How a template can fail to give a value."""
 
-from dataclasses import dataclass
-
-from hostsync.errors import HostError, UsageError
-
-
-@dataclass(frozen=True)
-class Where:
-    file: str
-    line: int | None = None
-
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}" if self.line else self.file
-
-    def error(self, message: str, remedy: str = "") -> UsageError:
-        return UsageError(f"{self}: {message}", remedy)
+from hostsync.errors import HostError
 
 
 class TemplateFailed(HostError):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hostsync.errors import Where
 from hostsync.playbook.arguments import Argument
-from hostsync.playbook.errors import Where
 from hostsync.playbook.steps.action import Action
 from hostsync.playbook.templates.scope import Deferred
 from hostsync.playbook.templates.template import Template

@@ -6,7 +6,7 @@ from typing import Any
 
 from invoke.parser import Argument
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.options import OptionSpec, option
 from hostsync.text import suggestion
 
@@ -89,10 +89,8 @@ def configured_values(task: str, section: object) -> dict[str, Any]:
     values = {name: value for name, value in (flat | own).items() if name in flags and value is not None}
     if isinstance(values.get("hosts"), list):
         values["hosts"] = ",".join(map(str, values["hosts"]))
-    try:
+    with Where("invoke.yaml").blamed():
         return {name: flags[name].convert(value) for name, value in values.items()}
-    except UsageError as error:
-        raise UsageError(f"invoke.yaml: {error.message}", error.remedy) from None
 
 
 def _checked(section: Mapping[Any, Any], flags: Mapping[str, OptionSpec]) -> dict[str, Any]:

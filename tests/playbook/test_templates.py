@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hostsync.playbook.errors import TemplateFailed, Where
+from hostsync.errors import Where
+from hostsync.playbook.errors import TemplateFailed
 from hostsync.playbook.templates.template import inline
 
 

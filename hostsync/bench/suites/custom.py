@@ -13,7 +13,6 @@ from hostsync.bench.logs.lines import number
 from hostsync.bench.model import Metric, Run
 from hostsync.bench.options import BenchOptions, SuiteOptions
 from hostsync.bench.suites.suite import Job, Output, Suite, Variant
-from hostsync.errors import UsageError
 from hostsync.inventory.model import Host
 from hostsync.jobs.options import LaunchOptions
 from hostsync.options import specs
@@ -53,7 +52,7 @@ class Custom(Suite):
         metrics = fields.section("metrics")
         self._rules = [_rule(metrics, name) for name in metrics]
         if not self._rules or not self._command:
-            raise fields.error("command", UsageError("a suite needs a command and a metric", "add them"))
+            raise fields.error("command", "a suite needs a command and a metric", "add them")
         self.name = fields.text("name", path.stem)
         self.higher_is_better = self._rules[0].higher_is_better
         self.timeout = self._settings.get("timeout", 180 if brief else None)
@@ -113,7 +112,7 @@ def _rule(metrics: Fields, name: str) -> _Rule:
 def _capturing_pattern(fields: Fields, key: str) -> re.Pattern[str]:
     pattern = _pattern(fields, key)
     if not pattern.groups:
-        raise fields.error(key, UsageError("the pattern captures nothing", "put ( ) around the number"))
+        raise fields.error(key, "the pattern captures nothing", "put ( ) around the number")
     return pattern
 
 
@@ -121,7 +120,5 @@ def _pattern(fields: Fields, key: str) -> re.Pattern[str]:
     try:
         return re.compile(fields.text(key).rstrip("\n"))
     except (re.error, RecursionError, OverflowError) as error:
-        problem = UsageError(
-            f"not a regular expression: {error}", "write it in Python's syntax, in single quotes"
-        )
-        raise fields.error(key, problem) from None
+        remedy = "write it in Python's syntax, in single quotes"
+        raise fields.error(key, f"not a regular expression: {error}", remedy) from None

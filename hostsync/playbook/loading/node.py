@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hostsync.playbook.errors import Where
+from hostsync.errors import Where
 from hostsync.playbook.loading.json_text import json_as_yaml
 from hostsync.playbook.templates.scope import Deferred
 from hostsync.playbook.templates.template import Template, expression, inline, is_template
@@ -119,7 +119,7 @@ class Node:
         }
 
     def _child(self, key: Any) -> Node:
-        where = Where(self.where.file, self.value.line_of(key))
+        where = Where(self.where.source, self.value.line_of(key))
         spelling = self.value.text_of(key)
         self.reading.charge("values", 1 + len(spelling or "") // 20, where)
         return Node(self.value[key], where, self.reading, spelling)

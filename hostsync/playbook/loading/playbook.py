@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.options import option, specs
 from hostsync.playbook.arguments import Argument
-from hostsync.playbook.errors import TemplateFailed, Where
+from hostsync.playbook.errors import TemplateFailed
 from hostsync.playbook.keywords import ON_BLOCK, ON_IMPORT, ON_PLAY
 from hostsync.playbook.loading.extra_vars import read_extra_vars
 from hostsync.playbook.loading.inherited import argument, check_keys, inherit
@@ -74,7 +74,9 @@ class _Reader:
 
     def plays(self, document: Node, outer: Inherited) -> Iterator[Play]:
         if not document.value:
-            raise Where(document.where.file).error("the playbook is empty", "add a play with hosts and tasks")
+            raise Where(document.where.source).error(
+                "the playbook is empty", "add a play with hosts and tasks"
+            )
         for node in document.items("a playbook"):
             entries = node.entries("a play")
             key = first_of(entries, _spellings("import_playbook"))

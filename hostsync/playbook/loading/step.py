@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from hostsync.errors import UsageError
 from hostsync.playbook.arguments import Argument, anything
 from hostsync.playbook.keywords import ON_PLAY, ON_STEP
 from hostsync.playbook.loading import free_form
@@ -83,10 +82,8 @@ def _arguments(action: Action, body: Node, entries: Mapping[str, Node]) -> dict[
             )
             raise body.where.error(f"{action.name} {problem}")
     if action.check:
-        try:
+        with body.where.blamed():
             action.check({name: item.value for name, item in arguments.items() if is_static(item.value)})
-        except UsageError as error:
-            raise body.where.error(error.message, error.remedy) from None
     return arguments
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-from hostsync.errors import UsageError
-from hostsync.playbook.errors import Where
+from hostsync.errors import UsageError, Where
 from hostsync.text import suggestion
 
 _MODULES = """

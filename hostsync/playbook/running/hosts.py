@@ -18,13 +18,11 @@ def play_hosts(play: Play, fleet: Fleet) -> tuple[Host, ...]:
         return (LOCALHOST,)
     if not fleet.hosts:
         raise no_hosts()
-    try:
+    with play.where.blamed():
         chosen = {
             host.name
             for host in matching(fleet.inventory, play.hosts, extra_groups(fleet.project, play.hosts))
         }
-    except UsageError as error:
-        raise play.where.error(error.message, error.remedy) from None
     return tuple(host for host in fleet.hosts if host.name in chosen)
 
 

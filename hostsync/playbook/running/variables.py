@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hostsync.errors import UsageError
+from hostsync.errors import UsageError, Where
 from hostsync.inventory.hostvars import USED
 from hostsync.inventory.model import Host
-from hostsync.playbook.errors import TemplateFailed, Where
+from hostsync.playbook.errors import TemplateFailed
 from hostsync.playbook.model import Step
 from hostsync.playbook.templates.scope import Deferred, Scope
 from hostsync.playbook.templates.template import inline, is_template, render

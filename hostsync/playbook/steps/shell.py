@@ -15,7 +15,7 @@ from hostsync.remote.connection import Connection
 from hostsync.remote.scripts import script
 from hostsync.text import last_line
 
-ENVIRONMENT = OptionSpec("environment", dict, (), {}, "Variables for a step's commands.", None, False, False)
+ENVIRONMENT = OptionSpec("environment", dict)
 _LONGEST_COMMAND = 100_000  # Linux takes little more in one argument, and shlex is quadratic.
 
 

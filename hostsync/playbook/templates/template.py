@@ -15,8 +15,8 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
-from hostsync.errors import UsageError
-from hostsync.playbook.errors import TemplateFailed, UndefinedName, Undetermined, Where
+from hostsync.errors import UsageError, Where
+from hostsync.playbook.errors import TemplateFailed, UndefinedName, Undetermined
 from hostsync.playbook.templates.sandbox import OMIT, SANDBOX, SCOPE
 from hostsync.playbook.templates.values import join_output
 from hostsync.text import suggestion
@@ -55,9 +55,9 @@ class Template:
 
     def _place_of(self, error: Exception) -> Where:
         """In a template file, the line that was being rendered."""
-        for frame, line in traceback.walk_tb(error.__traceback__) if self.where.line is None else ():
+        for frame, line in traceback.walk_tb(error.__traceback__) if not self.where.line else ():
             if frame.f_globals.get("__jinja_template__") is self._code and "\n" in self.source:
-                return Where(self.where.file, self._code.get_corresponding_lineno(line))
+                return Where(self.where.source, self._code.get_corresponding_lineno(line))
         return self.where
 
 
