@@ -11,7 +11,7 @@ from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remembered import load_setups, mark_clean
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.known_paths import known_paths
-from hostsync.sync.relay.cleanup import clean_relay
+from hostsync.sync.relay.cleanup import remove_relay, stop_relay
 from hostsync.sync.sync import LOCK
 from hostsync.teardown.dirs import DirectoryRemoval
 from hostsync.teardown.leftovers import sweep
@@ -41,9 +41,10 @@ def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) 
     load_setups(fleet.project)
     copied = known_paths(fleet.project).destinations
     outcomes = _actions(clean_jobs(fleet, emit))
-    outcomes = outcomes.then(_actions(clean_relay(_reached(fleet, outcomes), emit)))
-    outcomes = outcomes.then(_actions(remove_mesh(_reached(fleet, outcomes), emit)))
+    relays = stop_relay(_reached(fleet, outcomes), emit)
+    outcomes = outcomes.then(_actions(relays))
     outcomes = outcomes.then(_actions(sweep(_reached(fleet, outcomes), project_id)))
+    removal = None
     if options.remove_dirs:
         # A job that could not be stopped may still be using its directories.
         busy = [name for name, outcome in outcomes.items() if outcome.status is Status.FAILED]
@@ -51,9 +52,13 @@ def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) 
             fleet.subset(outcomes.good_hosts), [*staying(fleet), *busy], project_id, options.force
         )
         outcomes = outcomes.then(_actions(removal.run()))
-        mark_clean(fleet, set(outcomes.good_hosts) - removal.pending)
     elif copied:
         outcomes = outcomes.then(Outcomes(notes=[_DIRS_STAY]))
+    # Editing authorized_keys takes room, which a full disk has only once the directories are gone.
+    outcomes = outcomes.then(_actions(remove_relay(_reached(fleet, outcomes), relays, emit)))
+    outcomes = outcomes.then(_actions(remove_mesh(_reached(fleet, outcomes), emit)))
+    if removal:
+        mark_clean(fleet, set(outcomes.good_hosts) - removal.pending)
     if options.remove_keys:
         outcomes = outcomes.then(_keys(fleet, outcomes, options.force, emit))
     return outcomes

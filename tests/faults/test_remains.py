@@ -49,3 +49,19 @@ def test_teardown_removes_the_draft_of_an_interrupted_key_edit(make_cluster, tmp
     assert list(host.path("~/.ssh").glob("*draft*"))
     cluster.task("teardown").expect(0)
     assert os.listdir(host.path("~/.ssh")) == ["authorized_keys"]
+
+
+def test_teardown_frees_a_full_disk_before_it_edits_keys(make_cluster, tmp_path):
+    (host,) = cluster = make_cluster(1)
+    host.small_disk("/home/root", "1m")
+    host.authorized_keys.parent.mkdir()
+    host.authorized_keys.write_text(cluster.public_key + "\n")
+    (tmp_path / "weights").write_bytes(bytes(300_000))
+    cluster.task("setup", "--mesh", "--dirs", f"{tmp_path}:~/sdk").expect(0)
+    (project,) = os.listdir(host.path("~/.hostsync"))
+    with host.authorized_keys.open("a") as file:
+        file.write(f"restrict {cluster.public_key} hostsync-{project}-relay-v1-run\n")
+    host.run("cat /dev/zero >filler", check=False)
+    cluster.task("teardown", "--remove-dirs").expect(0)
+    assert host.authorized_keys.read_text() == cluster.public_key + "\n"
+    assert sorted(os.listdir(host.home)) == [".ssh", "filler"]

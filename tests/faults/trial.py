@@ -151,9 +151,10 @@ class Trial:
             time.sleep(0.003)
         phases = re.findall(r" - ([\w ]+): \d+ (?:hosts?$|ranks on)", log.read_text(), re.MULTILINE)
         result.phase = phases[-1].lower().replace("job 1", "running") if phases else "start"
+        running = command.poll() is None
         self.fault.strike(command)
         # The report is the last thing that a command does.
-        result.landed = not out.stat().st_size or "interrupted" in out.read_text()
+        result.landed = running and (not out.stat().st_size or "interrupted" in out.read_text())
         if self.plan.passes_after is not None:
             time.sleep(self.plan.passes_after)
             self.fault.mend()

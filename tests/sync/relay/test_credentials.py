@@ -8,7 +8,7 @@ import pytest
 from hostsync.events import ignore
 from hostsync.outcome import Status
 from hostsync.sync.relay import crew as crew_module
-from hostsync.sync.relay.cleanup import clean_relay
+from hostsync.sync.relay.cleanup import remove_relay, stop_relay
 from hostsync.sync.relay.crew import Crew, Unpacking
 from hostsync.sync.relay.tree import plan_tree
 from tests.sync.relay.relaying import assert_clean, is_clean, make_source, relay
@@ -20,6 +20,11 @@ def armed(cluster):
         crew = Crew(fleet, {host.name: host.address for host in cluster})
         crew.arm()
         yield crew
+
+
+def clean_relay(fleet, emit):
+    stopped = stop_relay(fleet, emit)
+    return stopped.then(remove_relay(fleet, stopped, emit))
 
 
 def start(crew):
