@@ -1,10 +1,8 @@
 """`setup`: keys, preflight, copy, verify. A host that fails a step is left out of the later ones."""
 
-import dataclasses
-
 from hostsync.events import Emit
 from hostsync.keys.install import install_keys
-from hostsync.outcome import Outcomes, Status
+from hostsync.outcome import Outcomes
 from hostsync.remote.fleet import Fleet
 from hostsync.setup.options import SetupOptions
 from hostsync.sync.request import chosen_dirs
@@ -22,21 +20,8 @@ def setup(fleet: Fleet, options: SetupOptions, emit: Emit) -> Outcomes:
         if not request.sources:
             return outcomes.then(Outcomes(notes=[_NO_DIRS]))
         synced = copy(fleet.subset(outcomes.good_hosts), request, emit)
-        outcomes = _quiet(outcomes).then(synced.outcomes)
+        outcomes = outcomes.quietly().then(synced.outcomes)
         if not fleet.settings.dry_run:
             verifier = Verifier(request, synced.skipped, synced.unsettled)
-            outcomes = outcomes.then(_quiet(verifier.run(fleet.subset(outcomes.good_hosts))))
+            outcomes = outcomes.then(verifier.run(fleet.subset(outcomes.good_hosts)).quietly())
         return outcomes
-
-
-def _quiet(step: Outcomes) -> Outcomes:
-    """A step that had nothing to do must not hide that the copy was skipped."""
-    return Outcomes(
-        (
-            dataclasses.replace(one, status=Status.SKIPPED, message="") if one.status is Status.OK else one
-            for one in step.values()
-        ),
-        data=step.data,
-        notes=step.notes,
-        problems=step.problems,
-    )

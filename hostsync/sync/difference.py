@@ -109,11 +109,15 @@ class Comparison:
                 self._extra.unlock(description, path)
 
     def _add_extra(self, description: bytes, path: bytes) -> None:
-        if is_litter(path):
+        if is_litter(path) and self._is_wanted(path.partition(b".hostsync-")[0].rstrip(b"/")):
             self._partial += size_of(description) if PARTIAL.encode() in path else 0
         elif self._delete and path != b".":
             self._extra.add(description, path)
             self._extra_size += size_of(description)
+
+    def _is_wanted(self, folder: bytes) -> bool:
+        """Partial files in a directory that the source has lost are of no more use, and go with it."""
+        return not folder or folder in self.source.index
 
     def _judge(self, found: bytes, expected: bytes, path: bytes) -> int:
         if found[:1] != expected[:1] or found.startswith(b"l"):

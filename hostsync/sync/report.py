@@ -10,7 +10,7 @@ from hostsync.outcome import Outcome, Status
 from hostsync.sync.difference import DIFFERENT, KEPT, Change
 from hostsync.sync.plan import Plan, Step
 from hostsync.sync.survey import Target
-from hostsync.text import human_bytes, plural
+from hostsync.text import first_few, human_bytes, plural
 
 MOST_PATHS = 10_000
 
@@ -18,11 +18,6 @@ MOST_PATHS = 10_000
 def some_paths(paths: Iterable[bytes], under: str = "") -> list[str]:
     prefix = under.rstrip("/") + "/" if under else ""
     return [prefix + os.fsdecode(path) for path in itertools.islice(paths, MOST_PATHS)]
-
-
-def sample(paths: Sequence[str], count: int, limit: int = 5) -> str:
-    """The first few of `count` paths."""
-    return ", ".join(paths[:limit]) + (f" and {count - limit:,} more" if count > limit else "")
 
 
 class Reporter:
@@ -99,11 +94,12 @@ class Reporter:
             )
             actions.append(verbs[not dry])
         if dry and count and step.target.place.exists:
-            actions[0] += ": " + sample(self._paths(difference.change), count)
+            actions[0] += ": " + first_few(self._paths(difference.change), total=count)
         if extra:
-            actions.append(f"{'would remove' if dry else 'removed'} {sample(some_paths(extra), len(extra))}")
+            names = first_few(some_paths(extra), total=len(extra))
+            actions.append(f"{'would remove' if dry else 'removed'} {names}")
         if kept:
-            names = sample(some_paths(difference.change.paths(KEPT)), kept)
+            names = first_few(some_paths(difference.change.paths(KEPT)), total=kept)
             actions.append(f"{'would keep' if dry else 'kept'} the newer {names}")
         if actions and step.sharers:
             actions.append(f"shared by {len(step.sharers) + 1:,} hosts, and written once")

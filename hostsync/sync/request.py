@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import shutil
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from hostsync.errors import UsageError
 from hostsync.inventory.dirs import parse_dirs
@@ -16,7 +16,6 @@ from hostsync.sync.options import SyncOptions
 from hostsync.sync.source import Source
 
 SourceKey = tuple[str, tuple[str, ...]]
-NO_PROJECT = "0" * 16
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class Request:
     """`recorded` is false for hostsync's own caches, which teardown removes without a record."""
 
     options: SyncOptions
-    sources: dict[SourceKey, Source] = field(default_factory=dict)
-    project_id: str = NO_PROJECT
+    sources: dict[SourceKey, Source]
+    project_id: str
     recorded: bool = True
 
     def source(self, directory: SyncDir) -> Source:

@@ -15,7 +15,6 @@ from hostsync.sync.attempt import Attempt, attempt, rehearse
 from hostsync.sync.known_paths import remember_paths
 from hostsync.sync.options import SyncOptions
 from hostsync.sync.request import (
-    NO_PROJECT,
     Request,
     chosen_dirs,
     read_sources,
@@ -58,7 +57,7 @@ def changing_hosts(fleet: Fleet, options: SyncOptions) -> Iterator[Request]:
     """Check the sources, then keep other runs of this project off the hosts."""
     sources = read_sources(fleet, options)
     if fleet.settings.dry_run:
-        yield Request(options, sources, fleet.project.known_id() or NO_PROJECT)
+        yield Request(options, sources, fleet.project.id(create=False))
         return
     with fleet.project.lock(LOCK):
         yield Request(options, sources, fleet.project.ensure_id())

@@ -13,17 +13,17 @@ from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, Change
 from hostsync.sync.options import SyncOptions
-from hostsync.sync.report import MOST_PATHS, sample, some_paths
-from hostsync.sync.request import NO_PROJECT, Request, chosen_dirs, read_sources, require_dirs
+from hostsync.sync.report import MOST_PATHS, some_paths
+from hostsync.sync.request import Request, chosen_dirs, read_sources, require_dirs
 from hostsync.sync.survey import Target, survey
 from hostsync.sync.venvs import check_venvs, find_venvs
-from hostsync.text import plural
+from hostsync.text import first_few, plural
 
 
 def verify(fleet: Fleet, options: SyncOptions, emit: Emit) -> Outcomes:
     fleet = chosen_dirs(fleet, options)
     require_dirs(fleet)
-    request = Request(options, read_sources(fleet, options), fleet.project.known_id() or NO_PROJECT)
+    request = Request(options, read_sources(fleet, options), fleet.project.id(create=False))
     return Verifier(request).run(fleet)
 
 
@@ -61,7 +61,7 @@ class Verifier:
         if count:
             options = self._request.options
             remedy = "run sync" + " --delete" * options.delete + " --checksum" * options.checksum
-            message = f"{plural(count, 'path differs', 'paths differ')}: {sample(paths, count)}"
+            message = f"{plural(count, 'path differs', 'paths differ')}: {first_few(paths, total=count)}"
             outcome = Outcome(
                 host, Status.FAILED, message, remedy, {"differs": paths, "differs_count": count}
             )

@@ -16,11 +16,11 @@ from hostsync.sync.ledger import Ledger
 from hostsync.sync.pathlist import PathList
 from hostsync.sync.place import Place
 from hostsync.sync.removal import Removal, mounts_within, remove
-from hostsync.sync.report import sample, some_paths
+from hostsync.sync.report import some_paths
 from hostsync.teardown.holdings import Holding
 from hostsync.teardown.host_script import definitions
 from hostsync.teardown.verdict import REMOVED, Fate, Verdict
-from hostsync.text import last_line, plural
+from hostsync.text import first_few, last_line, plural
 
 # Each pass opens one more level of unreadable directories.
 _MOST_PASSES = 8
@@ -152,7 +152,9 @@ def _remains(place: Place, sorting: _Sorting) -> Verdict:
     leaves, mounts = sorting.kept_leaves(), sorted(sorting.spared & sorting.mounts)
     others = sorted(sorting.spared - sorting.mounts)
     groups = (("made or changed on the host", leaves), ("mounted there", mounts), ("left alone", others))
-    parts = [f"what was {why}: {sample(some_paths(paths), len(paths))}" for why, paths in groups if paths]
+    parts = [
+        f"what was {why}: {first_few(some_paths(paths), total=len(paths))}" for why, paths in groups if paths
+    ]
     reason = f"keeps only {'; '.join(parts)}"
     kept = tuple(some_paths([*leaves, *mounts, *others], place.path))
     if not leaves and not mounts:
@@ -166,5 +168,5 @@ def _prediction(place: Place, sorting: _Sorting, removal: Removal) -> Verdict:
     files = plural(len(removal.files), "file")
     if not staying:
         return Verdict(Status.CHANGED, f"would be removed, with {files}", Fate.KEEP)
-    reason = f"would lose {files}, and keep {sample(some_paths(staying), len(staying))}"
+    reason = f"would lose {files}, and keep {first_few(some_paths(staying), total=len(staying))}"
     return Verdict(Status.CHANGED, reason, Fate.KEEP, kept=tuple(some_paths(staying, place.path)))

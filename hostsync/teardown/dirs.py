@@ -17,12 +17,7 @@ from hostsync.teardown.clearing import Ledgers, clear
 from hostsync.teardown.holdings import Holding, read_holdings
 from hostsync.teardown.host_script import definitions
 from hostsync.teardown.judging import Judge, Sharers
-from hostsync.teardown.verdict import (
-    REMOVED,
-    Fate,
-    Verdict,
-    doubt,
-)
+from hostsync.teardown.verdict import REMOVED, Fate, Verdict, doubt
 
 _UNDETERMINED = (
     "A dry run writes no probe, so it cannot tell which directories are shared, or have become the source."

@@ -40,10 +40,10 @@ def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) 
     # Both are read later on. If one is damaged, say so before anything has been done.
     load_setups(fleet.project)
     copied = known_paths(fleet.project).destinations
-    outcomes = _actions(clean_jobs(fleet, emit))
+    outcomes = clean_jobs(fleet, emit).quietly()
     relays = stop_relay(_reached(fleet, outcomes), emit)
-    outcomes = outcomes.then(_actions(relays))
-    outcomes = outcomes.then(_actions(sweep(_reached(fleet, outcomes), project_id)))
+    outcomes = outcomes.then(relays.quietly())
+    outcomes = outcomes.then(sweep(_reached(fleet, outcomes), project_id).quietly())
     removal = None
     if options.remove_dirs:
         # A job that could not be stopped may still be using its directories.
@@ -51,12 +51,12 @@ def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) 
         removal = DirectoryRemoval(
             fleet.subset(outcomes.good_hosts), [*staying(fleet), *busy], project_id, options.force
         )
-        outcomes = outcomes.then(_actions(removal.run()))
+        outcomes = outcomes.then(removal.run().quietly())
     elif copied:
         outcomes = outcomes.then(Outcomes(notes=[_DIRS_STAY]))
     # Editing authorized_keys takes room, which a full disk has only once the directories are gone.
-    outcomes = outcomes.then(_actions(remove_relay(_reached(fleet, outcomes), relays, emit)))
-    outcomes = outcomes.then(_actions(remove_mesh(_reached(fleet, outcomes), emit)))
+    outcomes = outcomes.then(remove_relay(_reached(fleet, outcomes), relays, emit).quietly())
+    outcomes = outcomes.then(remove_mesh(_reached(fleet, outcomes), emit).quietly())
     if removal:
         mark_clean(fleet, set(outcomes.good_hosts) - removal.pending)
     if options.remove_keys:
@@ -69,20 +69,11 @@ def _keys(fleet: Fleet, so_far: Outcomes, force: bool, emit: Emit) -> Outcomes:
     if unclean := [*so_far.bad_hosts, *staying(fleet)]:
         names = fold(sorted(unclean, key=natural_key))
         return Outcomes(problems=[f"No key was removed, since not every host is clean: {names}"])
-    return _actions(remove_keys(fleet, force, emit))
+    return remove_keys(fleet, force, emit).quietly()
 
 
 def _reached(fleet: Fleet, outcomes: Outcomes) -> Fleet:
     return fleet.subset(name for name in fleet.names if outcomes[name].status is not Status.UNREACHABLE)
-
-
-def _actions(step: Outcomes) -> Outcomes:
-    """A step with nothing to do says nothing, and does not outrank one that left something alone."""
-    quiet = (
-        dataclasses.replace(one, status=Status.SKIPPED, message="") if one.status is Status.OK else one
-        for one in step.values()
-    )
-    return Outcomes(quiet, notes=step.notes, problems=step.problems)
 
 
 def _worded(outcome: Outcome) -> Outcome:

@@ -64,6 +64,7 @@ def test_files_that_only_a_host_has_count_only_under_delete(site):
     differs = first(site.verify(delete=True, expect="failed")).data["differs"]
     assert sorted(differs) == [f"{site.copy()}/{name}" for name in ("ckpt.pt", "lib/out", "lib/out/log")]
 
+    write(site.copy(), {"lib/out/.hostsync-partial/cut": "from a copy that was interrupted"})
     site.sync(delete=True, expect="changed")
     assert snapshot(site.copy()) == snapshot(site.source)
 
