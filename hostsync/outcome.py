@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from hostsync.errors import HostsyncError, Unreachable
+from hostsync.errors import HostError, HostsyncError, Unreachable
 
 
 class Status(str, Enum):
@@ -39,6 +39,9 @@ class Outcome:
     def from_error(cls, host: str, error: HostsyncError) -> Outcome:
         status = Status.UNREACHABLE if isinstance(error, Unreachable) else Status.FAILED
         return cls(host, status, error.message, error.remedy)
+
+    def to_error(self) -> HostError:
+        return (Unreachable if self.status is Status.UNREACHABLE else HostError)(self.message, self.remedy)
 
     def then(self, later: Outcome) -> Outcome:
         """Two steps on one host as one outcome, with the graver status."""
@@ -110,6 +113,14 @@ class Outcomes(Mapping[str, Outcome]):
             notes=self.notes + later.notes,
             problems=self.problems + later.problems,
         )
+
+    def quietly(self) -> Outcomes:
+        """As a step that, where it had nothing to do, says nothing and does not outrank one that skipped."""
+        quiet = (
+            replace(one, status=Status.SKIPPED, message="") if one.status is Status.OK else one
+            for one in self.values()
+        )
+        return Outcomes(quiet, data=self.data, notes=self.notes, problems=self.problems)
 
     def to_json(self) -> dict[str, Any]:
         remarks = {"notes": self.notes, "problems": self.problems}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hostsync.errors import UsageError
 from hostsync.inventory.model import Host, Inventory, SyncDir
 from hostsync.remote.settings import Settings
-from hostsync.state import Project, damaged
+from hostsync.state import Project, damaged, stored_texts
 
 if TYPE_CHECKING:
     from hostsync.remote.fleet import Fleet
@@ -169,31 +169,25 @@ def _host_record(host: Host) -> dict[str, Any]:
 
 def _setup_from(stored: Mapping[str, Any]) -> Setup:
     hosts = tuple(map(_host_from, stored["hosts"]))
-    groups = {name: _texts(members) for name, members in stored["groups"].items()}
-    names, standing = _texts(stored["names"]), _texts(stored["standing"])
+    groups = {name: stored_texts(members) for name, members in stored["groups"].items()}
+    names, standing = stored_texts(stored["names"]), stored_texts(stored["standing"])
     if not {*names, *standing} <= {host.name for host in hosts}:
         raise ValueError("unknown host")
-    inventory = Inventory(hosts, groups, *_texts([stored["source"]]))
-    return Setup(inventory, names, standing, _typed(stored["login"], _LOGIN))
+    (source,) = stored_texts([stored["source"]])
+    return Setup(Inventory(hosts, groups, source), names, standing, _typed(stored["login"], _LOGIN))
 
 
 def _host_from(stored: Mapping[str, Any]) -> Host:
     directories = tuple(map(_directory_from, stored["sync_dirs"]))
-    return Host(**_typed(stored, _STORED), ssh_args=_texts(stored["ssh_args"]), sync_dirs=directories)
+    return Host(**_typed(stored, _STORED), ssh_args=stored_texts(stored["ssh_args"]), sync_dirs=directories)
 
 
 def _directory_from(stored: Mapping[str, Any]) -> SyncDir:
-    name, src, dest = _texts([stored["name"], stored["src"], stored["dest"]])
-    return SyncDir(name, src, dest, _texts(stored["exclude"]))
+    name, src, dest = stored_texts([stored["name"], stored["src"], stored["dest"]])
+    return SyncDir(name, src, dest, stored_texts(stored["exclude"]))
 
 
 def _typed(stored: Mapping[str, Any], kinds: Mapping[str, type]) -> dict[str, Any]:
     if not all(stored[key] is None or isinstance(stored[key], kind) for key, kind in kinds.items()):
         raise TypeError("wrong type")
     return {key: stored[key] for key in kinds}
-
-
-def _texts(items: object) -> tuple[Any, ...]:
-    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-        raise TypeError("not a list of text")
-    return tuple(items)

@@ -14,6 +14,19 @@ from typing import Any
 from hostsync.errors import UsageError
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def check_writable(folder: Path, flag: str) -> None:
+    """Refuse a folder that can be neither written in nor made, before any host is asked."""
+    nearest = nearest_existing(folder.absolute())
+    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(
+            f"cannot write in {folder}: {nearest} is not a writable folder", f"choose another {flag}"
+        )
+
+
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     """Readers see the old file or the new one, never a part."""
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
@@ -56,6 +69,13 @@ def read_record(path: Path, version: int) -> dict[str, Any] | None:
     return record
 
 
+def stored_texts(value: object) -> tuple[str, ...]:
+    """A record's list of text. Anything else raises TypeError."""
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise TypeError("not a list of text")
+    return tuple(value)
+
+
 def damaged(path: Path) -> UsageError:
     return UsageError(f"{path} is damaged", "restore it from a backup, or move it aside")
 
@@ -71,7 +91,7 @@ class Project:
         return self.root / ".hostsync"
 
     def known_id(self) -> str | None:
-        """The id if there is one. Dry runs use this, since they must not make one."""
+        """None until something has been put on a host."""
         record = self.read("project.json", 1)
         if record is None:
             return None
@@ -86,6 +106,10 @@ class Project:
                 project_id = secrets.token_hex(8)
                 self.write("project.json", 1, {"id": project_id})
             return project_id
+
+    def id(self, *, create: bool) -> str:
+        """Runs that only read must not make an id. Without one, theirs names nothing on any host."""
+        return self.ensure_id() if create else self.known_id() or "PROJECT"
 
     def read(self, name: str, version: int) -> dict[str, Any] | None:
         return read_record(self.folder / name, version)

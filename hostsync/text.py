@@ -24,9 +24,10 @@ def human_bytes(count: float) -> str:
     return f"{count:.1f} TB"
 
 
-def first_few(items: Sequence[str], limit: int = 5) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + more
+def first_few(items: Sequence[str], limit: int = 5, *, total: int = 0) -> str:
+    """`total` is their number, where `items` are only the start of them."""
+    rest = (total or len(items)) - limit
+    return ", ".join(items[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def last_line(text: str) -> str:

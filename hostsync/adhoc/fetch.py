@@ -15,6 +15,7 @@ from hostsync.events import Emit, Transferred
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
+from hostsync.state import check_writable, nearest_existing
 from hostsync.text import first_few, human_bytes, plural
 
 _PATHS_IN_JSON = 200
@@ -40,16 +41,8 @@ def _destination(text: str, start: Path) -> Path:
     if not text or "\0" in text:
         raise UsageError("--dest is empty or not a path", "name a local folder")
     dest = start / os.path.expanduser(text)
-    existing = _nearest_existing(dest)
-    if not os.path.isdir(existing) or not os.access(existing, os.W_OK | os.X_OK):
-        raise UsageError(
-            f"cannot save files in {text}: {existing} is not a writable folder", "choose another --dest"
-        )
+    check_writable(dest, "--dest")
     return dest
-
-
-def _nearest_existing(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if os.path.lexists(place))
 
 
 def _fetch_host(
@@ -65,7 +58,7 @@ def _fetch_host(
     wanted = [entry for entry in listing.entries.values() if _can_keep(entry) and not folder.has(entry)]
     files = [entry for entry in wanted if stat.S_ISREG(entry.mode)]
     size = sum(entry.size for entry in files)
-    if size > (free := shutil.disk_usage(_nearest_existing(dest)).free):
+    if size > (free := shutil.disk_usage(nearest_existing(dest)).free):
         raise HostError(
             f"needs {human_bytes(size)} here, and {human_bytes(free)} is free",
             "free some, or choose another --dest",

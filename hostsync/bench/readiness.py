@@ -40,7 +40,7 @@ def get_ready(runner: Runner, pinned: Sequence[Pinned]) -> Readiness:
 
     for warning in runner.suite.warnings:
         runner.fleet.emit(Notice(warning, warning=True))
-    drop(silent_hosts(runner.fleet, "connect"))
+    drop(silent_hosts(runner.fleet, "logging in"))
     if pinned:
         if runner.image:
             drop(_check(runner, [], "pull image"))
@@ -87,7 +87,7 @@ def _check(runner: Runner, programs: Sequence[str], phase: str) -> dict[str, Out
 def rehearse(runner: Runner, pinned: Sequence[Pinned]) -> tuple[list[Outcome], list[str]]:
     """For a dry run: each host's outcome, and what would be built."""
     fleet = runner.fleet
-    shelves = store.survey(fleet, fleet.project.known_id() or "none")
+    shelves = store.survey(fleet, fleet.project.id(create=False))
     outcomes = [
         shelves.failures.get(name) or Outcome(name, Status.OK, "would be measured") for name in fleet.names
     ]

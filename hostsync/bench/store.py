@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from hostsync.bench.logs.lines import number
 from hostsync.bench.model import Metric, Results, Row, Run
-from hostsync.state import damaged, read_record, write_atomically
+from hostsync.state import damaged, read_record, stored_texts, write_atomically
 
 FILE_NAME = "results.json"
 VERSION = 1
@@ -58,8 +58,8 @@ def load_results(path: Path) -> Results:
             _checked(record["suite"], str),
             _checked(record["created"], str),
             tuple(_run(run) for run in _checked(record["runs"], list)),
-            _texts(record["faults"]),
-            _texts(record["shortfalls"]),
+            stored_texts(record["faults"]),
+            stored_texts(record["shortfalls"]),
         )
     except (LookupError, TypeError):
         raise damaged(path) from None
@@ -68,7 +68,7 @@ def load_results(path: Path) -> Results:
 def _run(record: Mapping[str, Any]) -> Run:
     texts = ("name", "format", "collective", "algorithm", "skipped", "log")
     fields: dict[str, Any] = {key: _checked(record[key], str) for key in texts}
-    fields |= {key: _texts(record[key]) for key in ("hosts", "failures", "warnings")}
+    fields |= {key: stored_texts(record[key]) for key in ("hosts", "failures", "warnings")}
     fields |= {key: None if record[key] is None else _count(record[key]) for key in ("ranks", "round")}
     return Run(
         rows=tuple(_row(row) for row in record["rows"]),
@@ -107,10 +107,6 @@ def _count(value: Any) -> int:
 
 def _figure(value: Any) -> float | None:
     return None if value is None else _checked(number(value), float)
-
-
-def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(_checked(item, str) for item in _checked(value, list))
 
 
 def _text_map(value: Any) -> dict[str, str]:

@@ -28,7 +28,7 @@ def clean_jobs(fleet: Fleet, emit: Emit) -> Outcomes:
         return Outcome(connection.name, Status.CHANGED, "stopped jobs and removed their files")
 
     busy = fleet.subset(name for name, answer in found.values.items() if answer)
-    cleaned = {**found.failures, **busy.outcomes(clean, phase="Stopping jobs")}
+    cleaned = {**found.failures, **busy.outcomes(clean, phase="stopping jobs")}
     outcomes = [cleaned.get(name) or Outcome(name, Status.OK) for name in fleet.names]
     notes = [
         f"Job {number} has other hosts too: `stop --job {number}` ends it there." for number in elsewhere

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from hostsync.errors import HostError, UsageError
+from hostsync.errors import UsageError
 from hostsync.jobs.barrier import HostsNotReady
 from hostsync.jobs.options import LaunchOptions
 from hostsync.remote.fleet import Fleet
@@ -22,9 +22,7 @@ def table_and_slots(fleet: Fleet, options: LaunchOptions) -> tuple[str, dict[str
     if options.rank_table == "auto":
         servers = read_servers(fleet, options.slots)
         if servers.failures:
-            raise HostsNotReady(
-                {name: HostError(o.message, o.remedy) for name, o in servers.failures.items()}
-            )
+            raise HostsNotReady({name: outcome.to_error() for name, outcome in servers.failures.items()})
         slots = {name: len(server.devices) for name, server in servers.values.items()}
         return rank_table(list(servers.values.values())), slots
     text, listed = read_table(fleet, options)

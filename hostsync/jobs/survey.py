@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hostsync.errors import HostError, Unreachable, UsageError
+from hostsync.errors import UsageError
 from hostsync.inventory.model import Host
 from hostsync.jobs.barrier import Barrier
 from hostsync.jobs.environment import slurm_variables
@@ -16,7 +16,6 @@ from hostsync.jobs.options import LaunchOptions
 from hostsync.jobs.plan import Rendezvous, blocks, venv_python
 from hostsync.jobs.ranktable import table_and_slots
 from hostsync.jobs.records import Node
-from hostsync.outcome import Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.remote.scripts import home_path, script
@@ -41,7 +40,7 @@ def plain_nodes(fleet: Fleet, options: LaunchOptions) -> tuple[Node, ...]:
 
 def survey(fleet: Fleet, options: LaunchOptions, barrier: Barrier) -> Survey:
     nodes, table = plain_nodes(fleet, options), ""
-    barrier.on_every_host(fleet, Connection.open, "Logging in")
+    barrier.on_every_host(fleet, Connection.open, "logging in")
     if options.rank_table:
         table, slots = table_and_slots(fleet, options)
         nodes = blocks(slots.items())
@@ -53,8 +52,7 @@ def survey(fleet: Fleet, options: LaunchOptions, barrier: Barrier) -> Survey:
         alone.cancel = connection.cancel
         found = peer_addresses(alone)
         for outcome in found.failures.values():
-            kind = Unreachable if outcome.status is Status.UNREACHABLE else HostError
-            raise kind(outcome.message, outcome.remedy)
+            raise outcome.to_error()
         addresses.update(found.values)
 
     def ask_first(connection: Connection) -> None:

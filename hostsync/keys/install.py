@@ -23,7 +23,7 @@ _NO_KEY_REMEDY = "name one with --identity, or let --create-key make it"
 def install_keys(fleet: Fleet, options: KeysOptions, emit: Emit) -> Outcomes:
     _offer_to_create_key(fleet, options, emit)
     dry_run = fleet.settings.dry_run
-    project = (fleet.project.known_id() or "none") if dry_run else fleet.project.ensure_id()
+    project = fleet.project.id(create=not dry_run)
     keyring = Keyring()
 
     def work(connection: Connection) -> Outcome:

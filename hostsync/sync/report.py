@@ -7,21 +7,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hostsync.outcome import Outcome, Status
-from hostsync.sync.difference import DIFFERENT, KEPT, Change
+from hostsync.sync.difference import DIFFERENT, KEPT
 from hostsync.sync.plan import Plan, Step
 from hostsync.sync.survey import Target
 from hostsync.text import first_few, human_bytes, plural
 
 MOST_PATHS = 10_000
+_PATHS_IN_ALL, _FEWEST_PATHS = 200_000, 20
 
 
-def some_paths(paths: Iterable[bytes], under: str = "") -> list[str]:
+def paths_per_host(hosts: int) -> int:
+    """How long a host's lists may be, so that those of all hosts fit in memory."""
+    return min(max(_PATHS_IN_ALL // max(hosts, 1), _FEWEST_PATHS), MOST_PATHS)
+
+
+def some_paths(paths: Iterable[bytes], under: str = "", most: int = MOST_PATHS) -> list[str]:
     prefix = under.rstrip("/") + "/" if under else ""
-    return [prefix + os.fsdecode(path) for path in itertools.islice(paths, MOST_PATHS)]
+    return [prefix + os.fsdecode(path) for path in itertools.islice(paths, most)]
 
 
 class Reporter:
-    def __init__(self, plan: Plan, dry_run: bool) -> None:
+    def __init__(self, plan: Plan, dry_run: bool, hosts: int) -> None:
         self._plan = plan
         self._dry_run = dry_run
         self._steps = {
@@ -29,7 +35,8 @@ class Reporter:
             for step in plan.all_steps()
             for target in (step.target, *step.sharers)
         }
-        self._paths = functools.cache(_differing)
+        self._most = paths_per_host(hosts)
+        self._paths = functools.cache(lambda change: some_paths(change.paths(*DIFFERENT), most=self._most))
 
     def outcome(
         self,
@@ -113,9 +120,6 @@ class Reporter:
             "deleted_count": len(difference.extra),
         }
         if self._dry_run:
-            return {**figures, "copy": self._paths(difference.change), "delete": some_paths(difference.extra)}
+            doomed = some_paths(difference.extra, most=self._most)
+            return {**figures, "copy": self._paths(difference.change), "delete": doomed}
         return {**figures, "written_by": step.target.host}
-
-
-def _differing(change: Change) -> list[str]:
-    return some_paths(change.paths(*DIFFERENT))

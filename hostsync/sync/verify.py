@@ -13,7 +13,7 @@ from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, Change
 from hostsync.sync.options import SyncOptions
-from hostsync.sync.report import MOST_PATHS, some_paths
+from hostsync.sync.report import MOST_PATHS, paths_per_host, some_paths
 from hostsync.sync.request import Request, chosen_dirs, read_sources, require_dirs
 from hostsync.sync.survey import Target, survey
 from hostsync.sync.venvs import check_venvs, find_venvs
@@ -39,11 +39,13 @@ class Verifier:
         self._request = request
         self._skipped = skipped
         self._unsettled = unsettled
+        self._most = MOST_PATHS
         self._venvs_of = functools.cache(find_venvs)
         # Hosts that differ alike share one list.
         self._differing = functools.cache(self._list_differing)
 
     def run(self, fleet: Fleet) -> Outcomes:
+        self._most = paths_per_host(len(fleet.hosts))
         return fleet.outcomes(self._verify, phase="verify")
 
     def _verify(self, connection: Connection) -> Outcome:
@@ -56,7 +58,7 @@ class Verifier:
         count = 0
         for target in survey(connection, self._request, verifying=True):
             some, how_many = self._differences(target)
-            paths, count = (paths + some)[:MOST_PATHS] if paths else some, count + how_many
+            paths, count = (paths + some)[: self._most] if paths else some, count + how_many
         outcome = Outcome(host, Status.OK, "matches the source", data={"differs": [], "differs_count": 0})
         if count:
             options = self._request.options
@@ -87,7 +89,9 @@ class Verifier:
         paths, count = self._differing(target.difference.change, place.path)
         if extra or target.top_differs:
             top = [place.path] * target.top_differs
-            return (top + paths + some_paths(extra, place.path))[:MOST_PATHS], len(top) + count + len(extra)
+            return (top + paths + some_paths(extra, place.path, self._most))[: self._most], len(
+                top
+            ) + count + len(extra)
         return paths, count
 
     def _list_differing(self, change: Change, under: str) -> tuple[list[str], int]:
@@ -95,4 +99,4 @@ class Verifier:
         paths, counted = itertools.tee(
             path for path in change.paths(*DIFFERENT) if (source, path) not in self._unsettled
         )
-        return some_paths(paths, under), sum(1 for _ in counted)
+        return some_paths(paths, under, self._most), sum(1 for _ in counted)

@@ -16,19 +16,10 @@ from hostsync.tasks.flags import TASK_FLAGS, CommonOptions, argument
 
 if TYPE_CHECKING:
     from hostsync.outcome import Outcomes
-    from hostsync.tasks.session import Session as Session
+    from hostsync.tasks.session import Session
 
 Options = TypeVar("Options")
 HostsRule = Literal["required", "optional", "none", "standing"]
-
-
-def __getattr__(name: str) -> Any:
-    """Session is loaded on demand, since listing the tasks has no need of it."""
-    if name != "Session":
-        raise AttributeError(name)
-    from hostsync.tasks.session import Session
-
-    return Session
 
 
 class OperationTask(Task[Any]):
@@ -38,7 +29,6 @@ class OperationTask(Task[Any]):
         self,
         work: Callable[[Session, Any], Outcomes],
         options_class: type,
-        name: str | None,
         hosts: HostsRule,
         log: str | None,
     ) -> None:
@@ -48,7 +38,7 @@ class OperationTask(Task[Any]):
 
             return conduct(self, context, passed)
 
-        body.__doc__, body.__name__ = work.__doc__, name or work.__name__
+        body.__doc__, body.__name__ = work.__doc__, work.__name__
         super().__init__(body, positional=[], auto_shortflags=False)
         self.work = work
         self.options_class = options_class
@@ -63,8 +53,7 @@ class OperationTask(Task[Any]):
 def operation_task(
     options_class: type[Options],
     *,
-    name: str | None = None,
     hosts: HostsRule = "required",
     log: str | None = None,
 ) -> Callable[[Callable[[Session, Options], Outcomes]], OperationTask]:
-    return lambda work: OperationTask(work, options_class, name, hosts, log)
+    return lambda work: OperationTask(work, options_class, hosts, log)

@@ -24,15 +24,6 @@ def torset_files(survey: Survey) -> dict[str, str]:
     }
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a place that cannot be written before any host is asked."""
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise UsageError(
-            f"cannot write in {folder}: {nearest} is no writable folder", "choose another --output-dir"
-        )
-
-
 def replace_files(folder: Path, files: Mapping[str, str], inputs: Iterable[str]) -> None:
     """Files that this run read from are left as they are, since they may hold more than we write."""
     originals = {os.path.realpath(os.path.expanduser(path)) for path in inputs}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hostsync.state import Project, damaged
+from hostsync.state import Project, damaged, stored_texts
 from hostsync.topology.layout import Layout, Torset
 
 FILE = "torsets.json"
@@ -21,8 +21,8 @@ def load_layout(project: Project) -> Layout:
     try:
         return Layout(
             tuple(_torset(entry) for entry in record["torsets"]),
-            _names(record["unplaced"]),
-            frozenset(_names(record["faulty"])),
+            stored_texts(record["unplaced"]),
+            frozenset(stored_texts(record["faulty"])),
         )
     except (KeyError, TypeError):
         raise damaged(project.folder / FILE) from None
@@ -35,13 +35,7 @@ def save_layout(project: Project, layout: Layout) -> None:
 
 
 def _torset(entry: Any) -> Torset:
-    (name,) = _names([entry["name"]])
+    (name,) = stored_texts([entry["name"]])
     if not entry["parents"]:
         raise TypeError(entry)
-    return Torset(name, _names(entry["hosts"]), _names(entry["parents"]))
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise TypeError(value)
-    return tuple(value)
+    return Torset(name, stored_texts(entry["hosts"]), stored_texts(entry["parents"]))

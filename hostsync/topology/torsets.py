@@ -11,8 +11,9 @@ from hostsync.errors import UsageError
 from hostsync.events import Emit, Notice
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.fleet import Fleet
+from hostsync.state import check_writable
 from hostsync.text import first_few, plural
-from hostsync.topology.files import check_folder, replace_files, torset_files
+from hostsync.topology.files import replace_files, torset_files
 from hostsync.topology.options import TorsetsOptions
 from hostsync.topology.sources.evidence import NoFabric
 from hostsync.topology.store import save_layout
@@ -22,7 +23,7 @@ from hostsync.topology.survey import Survey, survey, without_fabric
 def torsets(fleet: Fleet, options: TorsetsOptions, emit: Emit) -> Outcomes:
     """Group the hosts by their leaf switches, write a hostfile for each group, and remember them."""
     folder = Path(os.path.expanduser(options.output_dir))
-    check_folder(folder.absolute())
+    check_writable(folder, "--output-dir")
     try:
         found = survey(fleet, options)
     except NoFabric as error:

@@ -128,7 +128,7 @@ def test_aws_instances_are_named_by_a_variable_or_a_file(run, tmp_path):
         ("SwitchName=a Nodes=0x1", {}, "no host names"),
         ("SwitchName=a Nodes=b", {"hosts": "c"}, "names b, and none of them is among the hosts c"),
         ("SwitchName=a Nodes=b", {"devices": ("mlx5_0",)}, "names no adapters"),
-        ("SwitchName=a Nodes=b", {"output_dir": "fabric/x"}, "no writable folder"),
+        ("SwitchName=a Nodes=b", {"output_dir": "fabric/x"}, "not a writable folder"),
         ("SwitchName=a Nodes=b", {"topology_source": "sharp"}, "give one"),
     ],
 )

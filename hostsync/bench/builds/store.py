@@ -1,7 +1,7 @@
 """The finished builds that hosts keep, and moving them about."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from hostsync.bench.builds.sources import NOT_SOURCE
@@ -50,9 +50,7 @@ def change(fleet: Fleet, project_id: str, action: str, key: str) -> dict[str, Ou
 def send(fleet: Fleet, project_id: str, tree: Path, key: str) -> dict[str, Outcome]:
     """Returns the failures."""
     folder = SyncDir("build", str(tree), f"{builds_folder(project_id)}/{key}", NOT_SOURCE)
-    # Only jobs run under sudo, which Docker often needs. Builds stay the login user's.
-    as_user = fleet.with_settings(sudo=False).with_hosts(replace(host, become=False) for host in fleet.hosts)
-    outcomes = copy_dirs(as_user, [folder], fleet.emit)
+    outcomes = copy_dirs(fleet, [folder], fleet.emit)
     return {name: outcomes[name] for name in outcomes.bad_hosts}
 
 

@@ -17,7 +17,7 @@ _ADDRESS = re.compile(
 
 def read_servers(fleet: Fleet, slots: int | None = None) -> Results[Server]:
     """Each host with its first `slots` NPUs (else the inventory's slots, else all), in the fleet's order."""
-    devices = fleet.each(lambda connection: _read_devices(connection, slots), phase="Reading NPU addresses")
+    devices = fleet.each(lambda connection: _read_devices(connection, slots), phase="reading NPU addresses")
     addresses = peer_addresses(fleet.subset(devices.values))
     # Hosts that share an address, as containers on one machine do, still need an id each.
     distinct = len(set(addresses.values.values())) == len(addresses.values)

@@ -22,7 +22,7 @@ class Facts:
 
 
 def ask_hosts(fleet: Fleet, options: SourceOptions) -> Results[Facts]:
-    return fleet.each(lambda connection: ask_host(connection, options), phase="Reading adapters")
+    return fleet.each(lambda connection: ask_host(connection, options), phase="reading adapters")
 
 
 def ask_host(connection: Connection, options: SourceOptions) -> Facts:

@@ -12,7 +12,7 @@ _QUERY = "nvidia-smi -q 2>/dev/null </dev/null | grep -E 'CliqueId|ClusterUUID' 
 
 def nvlink_evidence(fleet: Fleet) -> Evidence:
     """The fabric has no links if no host is in a domain."""
-    answers = fleet.each(_domains, phase="Reading NVLink domains")
+    answers = fleet.each(_domains, phase="reading NVLink domains")
     fabric = blocks((name, domain) for name, domains in answers.values.items() for domain in domains)
     return Evidence("NVLink domains", fabric, ports_by_name(fabric), answers.failures)
 

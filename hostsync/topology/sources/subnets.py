@@ -50,7 +50,7 @@ def scan_subnets(starts: Sequence[Start], run: Callable[[Start, Fabric | None], 
         if start.port.guid in seen or fruitless[start.port.device] >= TRIES_PER_DEVICE or runs == MAX_RUNS:
             continue
         runs += 1
-        emit(PhaseStarted(f"Reading the fabric at {start.port.device}", (start.host.name,)))
+        emit(PhaseStarted(f"reading the fabric at {start.port.device}", (start.host.name,)))
         try:
             found = run(start, fabric)
         except HostError as error:
