@@ -112,7 +112,7 @@ def _outcomes(
     done: set[tuple[str, str]],
     failures: Mapping[str, Outcome],
 ) -> list[Outcome]:
-    reporter = Reporter(plan, fleet.settings.dry_run)
+    reporter = Reporter(plan, fleet.settings.dry_run, len(fleet.hosts))
     return [
         reporter.outcome(host, surveyed[host], done, failures) if host in surveyed else failures[host]
         for host in fleet.names

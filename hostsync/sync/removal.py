@@ -59,6 +59,7 @@ class Removal:
                 hold(path)
             else:
                 rest.files.append(path)
+        rest.files.pack()
         for path in itertools.chain(kept, filter(folder_is_spared, self.folders)):
             hold(path)
         rest.folders = PathList(path for path in self.folders if not verdicts[path] and path not in holding)

@@ -16,7 +16,7 @@ from hostsync.sync.grouping import grouped
 from hostsync.sync.ledger import pack
 from hostsync.sync.plan import Plan, Step
 from hostsync.sync.receiver import Receiver
-from hostsync.sync.relay.model import Copy, Need
+from hostsync.sync.relay.model import STREAMING, Copy, Need
 from hostsync.sync.request import Request
 from hostsync.sync.rsync import Rsync, name_list, slices
 from hostsync.sync.sameness import Probes
@@ -57,15 +57,15 @@ class Transfer:
         hosts = tuple(dict.fromkeys([*self._plan.steps, *(sharer.host for _, sharer in sharers)]))
         if not hosts:
             return
-        self._emit(PhaseStarted("copy", hosts))
-        for host in self._plan.steps:
-            self._report(host, 0)
         bulky = [step for step in steps if not self._is_small(step)]
         self._prepare((step, step.target) for step in bulky)
         self._prepare((step, sharer) for step, sharer in sharers if _key(step.target) in self._prepared)
         offered = (step for step in bulky if step.amount.entries and step.target.host not in self.failures)
         for offer in grouped(offered, lambda step: (step.target.source, step.target.dest)).values():
             self._relay(offer)
+        self._emit(PhaseStarted("copy", hosts))
+        for host in self._plan.steps:
+            self._report(host, 0)
         self._each(self._plan.steps, self._send_all)
         for host in hosts:
             if host in self.failures or host not in self._plan.steps:
@@ -86,10 +86,9 @@ class Transfer:
             return False
         return len(self._list_of(difference.change)) <= _SMALL_LIST
 
-    def _each(self, hosts: Iterable[str], work: Callable[[Connection], None]) -> None:
-        self.failures |= (
-            self._fleet.subset(host for host in hosts if host not in self.failures).each(work).failures
-        )
+    def _each(self, hosts: Iterable[str], work: Callable[[Connection], None], phase: str = "") -> None:
+        well = self._fleet.subset(host for host in hosts if host not in self.failures)
+        self.failures |= well.each(work, phase=phase).failures
 
     def _prepare(self, pairs: Iterable[tuple[Step, Target]]) -> None:
         by_host = grouped(pairs, lambda pair: pair[1].host)
@@ -102,7 +101,7 @@ class Transfer:
                 self._prepared.add(_key(target))
                 self._count(len(receiver.listed))
 
-        self._each(by_host, prepare)
+        self._each(by_host, prepare, "record")
 
     def _flags(self, changes: Iterable[Change]) -> tuple[str, ...]:
         """Owners are not copied: the controller's user ids mean nothing on a host."""
@@ -129,6 +128,9 @@ class Transfer:
                 self._report(event.host, min(event.done, by_host[event.host].amount.size))
             else:
                 self._emit(event)
+            if isinstance(event, PhaseStarted) and event.name == STREAMING:
+                for host in event.hosts:
+                    self._report(host, 0)
 
         copy = Copy(
             source.path, flags, {host: step.target.place.path for host, step in by_host.items()}, rsync

@@ -12,6 +12,7 @@ from hostsync.sync.answers import Answers, ask, call
 from hostsync.sync.grouping import grouped
 from hostsync.sync.known_paths import known_paths
 from hostsync.sync.place import is_within
+from hostsync.sync.report import paths_per_host
 from hostsync.sync.sameness import Probes
 from hostsync.teardown.clearing import Ledgers, clear
 from hostsync.teardown.holdings import Holding, read_holdings
@@ -83,11 +84,13 @@ class DirectoryRemoval:
                 holders = [one for one in sharers if one.record.describes(one.place)]
                 ledger = self._ledgers.of([(self._fleet.connection(one.host), one) for one in holders])
             shielded = {path for holding in sharers for path in self._shielded(holding)}
-            return clear(connection, sharers[0], ledger, shielded)
+            verdict = clear(connection, sharers[0], ledger, shielded)
         except Unreachable:
             raise
         except HostError as error:
             return doubt(error.message, error.remedy)
+        most = paths_per_host(len(self._fleet.hosts))
+        return dataclasses.replace(verdict, kept=verdict.kept[:most]) if verdict.kept else verdict
 
     def _shielded(self, outer: Holding) -> list[str]:
         """The host's mounts within the directory, and the recorded directories in it that stay."""

@@ -59,7 +59,7 @@ class Crew:
         self._keys = {name: make_hop_key() for name in fleet.names}
 
     def arm(self) -> None:
-        results = self.fleet.each(self._arm)
+        results = self.fleet.each(self._arm, phase="relay keys")
         self.members = results.values
         self.failures |= {name: outcome.message for name, outcome in results.failures.items()}
 
@@ -101,7 +101,7 @@ class Crew:
             if answer == "broken":
                 broken.setdefault(connection.name, "")
 
-        results = self.fleet.subset(tree.hosts).each(start_one)
+        results = self.fleet.subset(tree.hosts).each(start_one, phase="relay hops")
         self.failures |= {name: outcome.message for name, outcome in results.failures.items()}
         for name in reached.intersection(results.failures):
             self.cut(str(tree.parents[name]), name)  # Nothing would empty that hop.
@@ -163,7 +163,9 @@ class Crew:
 
         fleet = self.fleet.for_cleanup()
         doubtful = {*doubtful, *self.failures}
-        fleet.subset(name for name in fleet.names if name not in doubtful).each(disarm_one)
+        fleet.subset(name for name in fleet.names if name not in doubtful).each(
+            disarm_one, phase="relay cleanup"
+        )
         self._impatient(fleet.subset(doubtful)).each(disarm_one)
 
     def _folder(self, name: str) -> str:

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hostsync.remote.connection import Connection
 
+# The phase in which the bytes flow.
+STREAMING = "relay"
+
 
 @dataclass(frozen=True)
 class Copy:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Mapping, Sequence
 
 from hostsync.errors import Cancelled, HostError, TimedOut, Unreachable
-from hostsync.events import Detail, Emit, Transferred
+from hostsync.events import Detail, Emit, PhaseStarted, Transferred
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.relay.abilities import Abilities, common_abilities
 from hostsync.sync.relay.batch import Batch, Recipe, deltas, whole_files
 from hostsync.sync.relay.choice import Codec, choose_codec
 from hostsync.sync.relay.crew import Crew, Unpacking
-from hostsync.sync.relay.model import Copy, Need
+from hostsync.sync.relay.model import STREAMING, Copy, Need
 from hostsync.sync.relay.stream import stream
 from hostsync.sync.relay.traces import scratch_prefix
 from hostsync.sync.relay.tree import Tree, plan_tree
@@ -100,6 +100,7 @@ class Relay:
         )
         earlier = self._written[model] if model else 0
         emit(Detail(tree.root, f"relaying to {len(tree.hosts)} hosts through {' '.join(codec.compress)}"))
+        emit(PhaseStarted(STREAMING, tuple(tree.hosts)))
         with Batch(recipe, codec.compress, scratch_prefix(crew.project_id)) as batch:
             stream(crew, tree.root, batch, watch, model, lambda: self._show(watch, earlier, emit))
             if batch.finished or any(host.state == "done" for host in watch.hosts.values()):
