@@ -1,5 +1,6 @@
 """Host ranges in and out: `gpu[001-128]` as Slurm and pdsh write them, `gpu[001:128]` as Ansible does."""
 
+import bisect
 import itertools
 import math
 import re
@@ -106,6 +107,19 @@ def fold(names: Iterable[str]) -> str:
             numbers = map(_bracketed, block)
             folded.append("".join(itertools.chain(*itertools.zip_longest(words, numbers, fillvalue=""))))
     return ",".join(folded)
+
+
+def fold_briefly(names: Iterable[str], limit: int = 300) -> str:
+    """For messages: `gpu[001-006,008] and 150 more`, if all would take more than `limit` characters."""
+    listed = list(names)
+
+    def naming(count: int) -> str:
+        return f"{fold(listed[:count])} and {len(listed) - count:,} more"
+
+    if len(whole := fold(listed)) <= limit or len(listed) == 1:
+        return whole
+    fitting = bisect.bisect(range(1, len(listed)), limit, key=lambda count: len(naming(count)))
+    return naming(max(fitting, 1))
 
 
 def _join_along(blocks: list[list[list[str]]], axis: int) -> list[list[list[str]]]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hostsync.outcome import Outcomes
@@ -13,12 +13,17 @@ from hostsync.ui.screen import Screen
 
 Job = Mapping[str, Any]
 
+_MOST_REHEARSED, _MOST_HOST_ROWS = 2, 16
+
 
 def show_launch(screen: Screen, outcomes: Outcomes) -> None:
-    for name, outcome in outcomes.items():
-        if "commands" in outcome.data:
-            screen.line(f"# on {name}", "bold")
-            screen.line("\n".join(outcome.data["commands"]))
+    rehearsed = [name for name, outcome in outcomes.items() if "commands" in outcome.data]
+    shown = _MOST_REHEARSED if screen.terminal and len(rehearsed) > 2 * _MOST_REHEARSED else len(rehearsed)
+    for name in rehearsed[:shown]:
+        screen.line(f"# on {name}", "bold")
+        screen.line("\n".join(outcomes[name].data["commands"]))
+    if rest := rehearsed[shown:]:
+        screen.paragraph(f"# a pipe or --json also gets the commands for {screen.names(rest)}", "bold")
     for job in outcomes.data["jobs"]:
         if job["state"] == "running":
             follow = (
@@ -34,7 +39,7 @@ def show_jobs(screen: Screen, outcomes: Outcomes) -> None:
     if not jobs:
         screen.line("No job has been launched from this folder.")
         return
-    hosts_width = 18 if screen.terminal else 200
+    hosts_width = 24 if screen.terminal else 200
     rows = [
         [
             f"{job['id']} {job['name'] or ''}".strip(),
@@ -66,17 +71,23 @@ def show_job(screen: Screen, outcomes: Outcomes) -> None:
     by_host: dict[str, list[Job]] = {}
     for rank in job["ranks"]:
         by_host.setdefault(rank["host"], []).append(rank)
+    # Of many hosts, a terminal shows on one row those whose ranks have fared alike.
+    folding = screen.terminal and len(by_host) > _MOST_HOST_ROWS
+    alike: dict[tuple[str, str], list[str]] = {}
+    for host, ranks in by_host.items():
+        codes = " ".join("-" if rank["exit_code"] is None else str(rank["exit_code"]) for rank in ranks)
+        alike.setdefault((codes, "" if folding else host), []).append(host)
     rows = [
-        [
-            host,
-            "-".join(dict.fromkeys(str(rank["rank"]) for rank in (ranks[0], ranks[-1]))),
-            " ".join("-" if rank["exit_code"] is None else str(rank["exit_code"]) for rank in ranks),
-        ]
-        for host, ranks in by_host.items()
+        [screen.names(hosts), _spans(rank["rank"] for host in hosts for rank in by_host[host]), codes]
+        for (codes, _), hosts in alike.items()
     ]
     screen.table(["host", "ranks", "exit codes"], rows)
     if job["failure"]:
         _show_failure(screen, job)
+
+
+def _spans(ranks: Iterable[int]) -> str:
+    return folded(map(str, ranks), 40).replace("[", "").replace("]", "")
 
 
 def _show_failure(screen: Screen, job: Job) -> None:

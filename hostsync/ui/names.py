@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from hostsync.inventory.ranges import fold, natural_key
+from hostsync.inventory.ranges import fold, fold_briefly, natural_key
 
 
 def folded(names: Iterable[str], limit: int | None = None) -> str:
-    """`gpu[001-062]`, cut to `limit` characters."""
-    text = fold(sorted(names, key=natural_key))
-    return text if limit is None or len(text) <= limit else text[: max(limit - 3, 1)] + "..."
+    """`gpu[001-062]`, or as many of them as fit in `limit` characters and a count of the rest."""
+    ordered = sorted(names, key=natural_key)
+    return fold(ordered) if limit is None else fold_briefly(ordered, limit)

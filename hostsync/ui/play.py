@@ -90,7 +90,7 @@ def show_recap(screen: Screen, outcomes: Outcomes) -> None:
         counts = outcome.data["recap"].items()
         line = " ".join(f"{kind}={count}" for kind, count in counts if count or kind not in _ONLY_IF_ANY)
         groups.setdefault((line, summary.STYLES[outcome.status]), []).append(name)
-    rows = [(folded(hosts), line, style) for (line, style), hosts in groups.items()]
+    rows = [(screen.names(hosts), line, style) for (line, style), hosts in groups.items()]
     width = max((len(names) for names, _, _ in rows if len(names) <= _WIDEST_NAMES), default=0)
     screen.line()
     screen.line("PLAY RECAP", "bold cyan")

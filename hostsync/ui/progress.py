@@ -5,6 +5,7 @@ Events only update counters. A timer draws them, so the cost of drawing does not
 
 from __future__ import annotations
 
+import shutil
 import sys
 import threading
 import time
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _TICK = 0.2
 _FIRST_REMINDER, _LONGEST_SILENCE = 3.0, 60.0
+_BETWEEN_EQUAL_RETRIES = 30.0
 
 
 class Progress:
@@ -31,7 +33,8 @@ class Progress:
         self._phase: Phase | None = None
         self._announced = True
         self._remind_after = _FIRST_REMINDER
-        self._retries: dict[tuple[str, int], list[str]] = {}
+        self._retries: dict[tuple[str, int], set[str]] = {}
+        self._muted_until: dict[tuple[str, int], float] = {}
         self._closed = threading.Event()
         self._timer = threading.Thread(target=self._keep_drawing, daemon=True)
 
@@ -59,7 +62,7 @@ class Progress:
         if isinstance(event, PhaseStarted):
             self._phase, self._announced, self._remind_after = Phase(event), False, _FIRST_REMINDER
         elif isinstance(event, Retrying):
-            self._retries.setdefault((event.reason, event.attempt), []).append(event.host)
+            self._retries.setdefault((event.reason, event.attempt), set()).add(event.host)
             if self._phase and event.host in self._phase.pending:
                 self._phase.retrying.add(event.host)
         elif self._phase and isinstance(event, HostFinished):
@@ -79,8 +82,14 @@ class Progress:
                 self._remind()
 
     def _report_retries(self) -> None:
+        """Hosts come in a sliding window, so those that are retried for one reason are left to gather."""
+        now = time.monotonic()
         with self._lock:
-            retries, self._retries = self._retries, {}
+            due = [
+                key for key in self._retries if self._closed.is_set() or now >= self._muted_until.get(key, 0)
+            ]
+            retries = {key: self._retries.pop(key) for key in due}
+            self._muted_until |= dict.fromkeys(due, now + _BETWEEN_EQUAL_RETRIES)
         for (reason, attempt), hosts in retries.items():
             self._screen.paragraph(
                 f"retrying {folded(hosts, 200)} ({attempt}): {reason}", "yellow", stderr=True
@@ -128,9 +137,10 @@ def _status(phase: Phase) -> RenderableType:
         ProgressBar(total=1, completed=phase.fraction, width=20),
         one_line(f"{phase.hosts_text()}  {clock(time.monotonic() - phase.started)}"),
     )
+    room = shutil.get_terminal_size().columns - len("  retrying: ")
     lines = [
         (phase.bytes_text(), ""),
-        (f"pending: {folded(phase.pending, 500)}", "dim"),
-        (f"retrying: {folded(phase.retrying, 500)}" if phase.retrying else "", "yellow"),
+        (f"pending: {folded(phase.pending, room)}", "dim"),
+        (f"retrying: {folded(phase.retrying, room)}" if phase.retrying else "", "yellow"),
     ]
     return Group(heading, *(one_line(f"  {text}", style) for text, style in lines if text))

@@ -3,11 +3,12 @@
 import difflib
 
 from hostsync.outcome import Outcomes
-from hostsync.ui.names import folded
 from hostsync.ui.screen import Screen
 
 # difflib is quadratic at worst, so longer answers are compared line for line.
 _MOST_LINES_ALIGNED = 2000
+# With more different answers than this, a terminal shows those of one line beside their hosts.
+_MOST_HEADINGS = 10
 
 
 def show(screen: Screen, outcomes: Outcomes, diff: bool) -> None:
@@ -20,15 +21,19 @@ def show(screen: Screen, outcomes: Outcomes, diff: bool) -> None:
         )
         if answer[0] or answer[1] or (diff and answer[2] is not None):
             groups.setdefault(answer, []).append(name)
-    majority = None
+    majority, compact = None, screen.terminal and not diff and len(groups) > _MOST_HEADINGS
     for (stdout, stderr, code), hosts in sorted(groups.items(), key=lambda group: -len(group[1])):
-        heading = f"--- {folded(hosts)} ({len(hosts):,})" + (f", exit status {code}" if code else "")
+        names, said = screen.names(hosts, 400), (stdout + stderr).removesuffix("\n")
+        if compact and "\n" not in said:
+            screen.labelled(names + (f" (exit status {code})" if code else ""), said)
+            continue
+        heading = f"--- {names} ({len(hosts):,})" + (f", exit status {code}" if code else "")
         if diff and majority is not None:
-            screen.line(f"{heading}, against the majority", "bold cyan")
+            screen.paragraph(f"{heading}, against the majority", "bold cyan")
             for line in _differences(majority, (stdout + stderr).splitlines()):
                 screen.line(line, {"+": "green", "-": "red", "@": "dim"}.get(line[0], ""))
             continue
-        screen.line(heading, "bold cyan")
+        screen.paragraph(heading, "bold cyan")
         for text, style in ((stdout, ""), (stderr, "yellow")):
             if text:
                 screen.line(text.replace("\r\n", "\n").removesuffix("\n"), style)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
 import sys
-import textwrap
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 from hostsync.text import printable
+from hostsync.ui.names import folded
+from hostsync.ui.wrapping import wrap
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -39,6 +41,10 @@ class Screen:
     def width(self) -> int:
         return shutil.get_terminal_size().columns if self.terminal else 10_000
 
+    def names(self, hosts: Iterable[str], limit: int = 140) -> str:
+        """Folded. A terminal gets as many as fit in `limit` characters, and a pipe all."""
+        return folded(hosts, limit if self.terminal else None)
+
     def line(self, text: str = "", style: str = "") -> None:
         if not self.as_json:
             self._write(sys.stdout, self._styled(text, style, stderr=False))
@@ -48,13 +54,8 @@ class Screen:
         margin = " " * indent
         lines = [margin + line for line in printable(text).split("\n")]
         if is_terminal(sys.stderr if stderr else sys.stdout):
-            wrapper = textwrap.TextWrapper(
-                shutil.get_terminal_size().columns,
-                subsequent_indent=margin + "  ",
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
-            lines = [wrapper.fill(line) for line in lines]
+            width = shutil.get_terminal_size().columns
+            lines = [wrap(line.expandtabs(), width, margin + "  ") for line in lines]
         (self.remark if stderr else self.line)("\n".join(lines), style)
 
     def remark(self, text: str, style: str = "") -> None:
@@ -96,7 +97,12 @@ class Screen:
             self._write(sys.stdout, "\n".join(line.rstrip(" ") for line in captured.get().splitlines()))
 
     def json(self, value: Any) -> None:
-        self._write(sys.stdout, json.dumps(value, indent=2, default=str))
+        """Written piece by piece, since the whole would take several times its size in memory."""
+        pieces = json.JSONEncoder(indent=2, default=str).iterencode(value)
+        with self._lock:
+            while block := "".join(itertools.islice(pieces, 1000)):
+                self._write(sys.stdout, block, end="")
+            self._write(sys.stdout, "")
 
     def show_status(self, renderable: RenderableType) -> None:
         """Draw or redraw the live area. Any other output clears it."""
@@ -150,13 +156,13 @@ class Screen:
 
         return Style.parse(style).render(text)
 
-    def _write(self, stream: IO[str], text: str) -> None:
+    def _write(self, stream: IO[str], text: str, end: str = "\n") -> None:
         encoding = getattr(stream, "encoding", None) or "utf-8"
         with self._lock:
             self.hide_status()
             self.last_write = time.monotonic()
             try:
-                stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+                stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + end)
                 stream.flush()
             except BrokenPipeError:
                 # The reader (`| head`) has left; the work on the hosts still runs to its end.

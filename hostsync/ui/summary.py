@@ -16,8 +16,9 @@ STYLES = {
     Status.FAILED: "bold red",
     Status.UNREACHABLE: "bold red",
 }
-# Beyond this many different messages for hosts that are well, the rest go unsaid.
-_MOST_GOOD_MESSAGES = 8
+# Beyond this many different messages of one status, the rest go unsaid. A pipe gets every failure.
+_MOST_MESSAGES = 8
+_LONGEST_BAD_NAMES = 400
 _ANY_HOST = "\0"
 
 
@@ -31,16 +32,18 @@ def show_hosts(screen: Screen, outcomes: Iterable[Outcome], stderr: bool = False
         groups[outcome.status].setdefault((outcome.message, remedy), []).append(outcome.host)
     for status, by_text in groups.items():
         entries = sorted(by_text.items(), key=lambda entry: -len(entry[1]))
-        if not status.bad and len(entries) > _MOST_GOOD_MESSAGES + 1:
-            rest = [host for _, hosts in entries[_MOST_GOOD_MESSAGES:] for host in hosts]
-            entries[_MOST_GOOD_MESSAGES:] = [(("each in its own way: see --json", ""), rest)]
+        if (screen.terminal or not status.bad) and len(entries) > _MOST_MESSAGES + 1:
+            rest = [host for _, hosts in entries[_MOST_MESSAGES:] for host in hosts]
+            where = "a pipe or --json gets them all" if status.bad else "see --json"
+            entries[_MOST_MESSAGES:] = [((f"each in its own way: {where}", ""), rest)]
         for (message, remedy), hosts in entries:
-            names = folded(hosts)
-            screen.paragraph(f"{status.value}: {names}", STYLES[status], stderr=stderr)
+            shown = screen.names(hosts, _LONGEST_BAD_NAMES) if status.bad else screen.names(hosts)
+            screen.paragraph(f"{status.value}: {shown}", STYLES[status], stderr=stderr)
             if message:
                 screen.paragraph(message, indent=2, stderr=stderr)
             if remedy:
-                word = f"'{names}'" if "[" in names else names
+                names = folded(hosts)
+                word = f"'{names}'" if len(hosts) > 1 else names
                 screen.paragraph(f"-> {remedy.replace(_ANY_HOST, word)}", "dim", indent=2, stderr=stderr)
 
 

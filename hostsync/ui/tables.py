@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from hostsync.ui.wrapping import loosened
+
 if TYPE_CHECKING:
     from rich.table import Table
 
@@ -27,5 +29,5 @@ def rich_table(cells: Sequence[Sequence[str]], right: Sequence[int]) -> "Table":
     for index, header in enumerate(cells[0]):
         table.add_column(Text(header), justify="right" if index in right else "left", overflow="fold")
     for row in cells[1:]:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(loosened(cell)) for cell in row))
     return table

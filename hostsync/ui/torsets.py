@@ -10,11 +10,11 @@ from hostsync.text import plural, printable
 from hostsync.ui.names import folded
 from hostsync.ui.screen import Screen
 from hostsync.ui.summary import show_hosts
+from hostsync.ui.wrapping import loosened
 
 UNPLACED = "unplaced"
 _MOST_FAULTS_PER_TORSET = 6
 _MOST_CHARACTERS = 400
-_LONGEST_WORD = 46
 
 Faults = Mapping[str, Mapping[str, list[str]]]
 
@@ -89,6 +89,4 @@ def _show_tree(screen: Screen, data: Mapping[str, Any], faults: Faults) -> None:
 
 
 def _short(names: Iterable[str], limit: int = _MOST_CHARACTERS) -> str:
-    """A long list gets spaces, so that it wraps between names and not inside a number."""
-    text = folded(names, limit)
-    return text.replace(",", ", ") if len(text) > _LONGEST_WORD else text
+    return loosened(folded(names, limit))

@@ -55,7 +55,7 @@ def test_progress_for_a_thousand_scattered_hosts_fits_four_lines():
     heading, amounts, pending, retrying = captured.get().splitlines()
     assert "500/1000 hosts" in heading
     assert re.match(r"  2.5 GB of 4.0 GB, .*B/s, .* left", amounts)
-    assert pending.startswith("  pending: gpu[0002,0004") and len(pending) == 80
+    assert re.fullmatch(r"  pending: gpu\[0002,0004,[\d,]+\] and 49\d more", pending) and len(pending) <= 80
     assert retrying == "  retrying: gpu0002"
 
 
