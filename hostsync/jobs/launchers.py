@@ -11,6 +11,8 @@ from hostsync.topology import hostfiles
 from hostsync.topology.addresses import is_loopback
 
 AGENT = "hostsync-agent"
+# MPICH holds a socket and three pipes for each host.
+_FILES_PER_DAEMON = 5
 _MPI_TASK = '. "$HOSTSYNC_FOLDER/rank.sh"; hs_mpi_task'
 # Slurm hands every task the first host's environment, so each looks for its own host's folder.
 _SLURM_TASK = (
@@ -56,7 +58,8 @@ def start_text(plan: Plan) -> str:
     if plan.options.launcher == "srun":
         return f"exec {engine_command(plan, 'slurm')}"
     choices = " ".join(f"{mpi}) exec {engine_command(plan, mpi)} ;;" for mpi in ("openmpi", "mpich"))
-    return f"hs_enter_mpi; hs_find_mpi\ncase $hs_mpi in {choices} esac"
+    files = _FILES_PER_DAEMON * len(plan.job.nodes)
+    return f"hs_allow_files {files}; hs_enter_mpi; hs_find_mpi\ncase $hs_mpi in {choices} esac"
 
 
 def engine_command(plan: Plan, engine: str) -> str:
@@ -91,6 +94,8 @@ def _open_mpi(plan: Plan) -> Engine:
         ("--mca", "ras", "^slurm"),
         ("--mca", "plm_rsh_agent", AGENT),
         ("--mca", "plm_rsh_no_tree_spawn", "1"),
+        # With sessions attached, it refuses to start more daemons than this, and the default is 128.
+        ("--mca", "plm_rsh_num_concurrent", str(max(len(plan.job.nodes), 128))),
         *_start_folder(plan),
         *(("-x", name) for name in plan.user_variables),
     ]

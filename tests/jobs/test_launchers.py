@@ -1,9 +1,16 @@
+import subprocess
+from types import SimpleNamespace
+
 import pytest
 
 from hostsync.demo.scratch import wait_for
 from hostsync.errors import UsageError
-from hostsync.jobs.options import StopOptions
+from hostsync.jobs.hostside import SCRIPTS
+from hostsync.jobs.launchers import engine_command
+from hostsync.jobs.options import LaunchOptions, StopOptions
+from hostsync.jobs.records import Node
 from hostsync.jobs.stop import stop
+from hostsync.remote.scripts import script
 from tests.jobs.helpers import IDLE, assert_clean, await_ranks, operate, outputs, run, sleepers
 from tests.rigs.mpi import QUICK, build_allreduce
 from tests.rigs.needs import need
@@ -52,6 +59,19 @@ def test_a_dry_run_shows_the_mpirun_that_the_host_has(pair, mpi):
     assert command.startswith(mpi["mpirun"])
     assert command.count("--bind-to") == 1
     assert pair[1].address + (" slots=2" if "openmpi" in mpi["mpirun"] else ":2") in hostfile
+
+
+def test_open_mpi_may_start_a_daemon_on_each_of_more_than_128_hosts():
+    nodes = [Node(f"gpu{index}", index, 1, f"10.0.0.{index}") for index in range(200)]
+    job = SimpleNamespace(nodes=nodes, size=200)
+    plan = SimpleNamespace(job=job, options=LaunchOptions(command="true"), user_variables={})
+    assert "--mca plm_rsh_num_concurrent 200 " in engine_command(plan, "openmpi")
+
+
+def test_mpirun_gets_the_open_files_that_its_hosts_take_up_to_the_hard_limit():
+    text = script(SCRIPTS, "rank.sh") + "ulimit -Sn 100; ulimit -Hn 200\n"
+    text += "for wanted in 50 150 900; do hs_allow_files $wanted; ulimit -Sn; done"
+    assert subprocess.check_output(["sh", "-c", text]).split() == [b"100", b"150", b"200"]
 
 
 def test_a_missing_mpirun_stops_the_launch_at_the_barrier(pair):

@@ -142,6 +142,13 @@ hs_slurm_task() {
     hs_task "$SLURM_PROCID" "$SLURM_LOCALID" "$hs_slots"
 }
 
+# Raises the soft limit on open files to this many, or as far as it goes.
+# shellcheck disable=SC3045 # dash and BusyBox have these flags
+hs_allow_files() {
+    [ "$(ulimit -Sn)" -lt "$1" ] || return 0
+    ulimit -Sn "$1" || ulimit -Sn "$(ulimit -Hn)"
+} 2>/dev/null
+
 hs_enter_mpi() {
     hs_enter
     PATH=$PATH:$HOSTSYNC_FOLDER/bin
