@@ -1,7 +1,7 @@
 """The last steps of a job, whoever takes them: follow it to its end, then leave nothing on its hosts."""
 
 from hostsync.errors import HostError
-from hostsync.events import Emit
+from hostsync.events import Emit, HostFinished, PhaseStarted
 from hostsync.jobs import hostside
 from hostsync.jobs.channels import channel
 from hostsync.jobs.journal import Journal
@@ -39,6 +39,24 @@ def see_out(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | None 
     settle(fleet, journal, monitor.abandoned)
 
 
+def see_stopped(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | None = None) -> None:
+    """As `see_out`, with progress: it takes a while to tell many hosts."""
+    nodes = journal.job.nodes
+    with Monitor(fleet, journal, emit, printer) as monitor:
+        waiting = set(monitor.active)
+
+        def all_stopped() -> bool:
+            for index in waiting - monitor.active.keys():
+                waiting.remove(index)
+                emit(HostFinished(nodes[index].host, index in monitor.abandoned))
+            return not waiting
+
+        emit(PhaseStarted(f"Stopping job {journal.job.id}", tuple(nodes[index].host for index in waiting)))
+        monitor.run(until=all_stopped)
+        all_stopped()
+    settle(fleet, journal, monitor.abandoned)
+
+
 def settle(fleet: Fleet, journal: Journal, abandoned: set[int]) -> None:
     """Clean the hosts that answer. Without a cause, silent hosts may still be at work."""
     job = journal.job
@@ -57,7 +75,8 @@ def settle(fleet: Fleet, journal: Journal, abandoned: set[int]) -> None:
                 return error
         return None
 
-    results = fleet.subset(name for name, index in dirty.items() if index not in abandoned).each(clean)
+    answering = fleet.subset(name for name, index in dirty.items() if index not in abandoned)
+    results = answering.each(clean, phase="Cleaning up")
     if cleaned := [dirty[name] for name, error in results.values.items() if not error]:
         journal.note("clean", *cleaned)
     for name, error in results.values.items():

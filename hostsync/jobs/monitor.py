@@ -20,6 +20,8 @@ from hostsync.remote.fleet import Fleet
 # mpirun or srun before the other hosts are told.
 _STOP_SLACK, _ENGINE_SLACK = 20, 2
 _SILENCE_WHILE_STOPPING = 15
+# Every host has to be told, and then asked.
+_STOP_SLACK_PER_HOST = 0.05
 
 
 class Monitor:
@@ -104,8 +106,11 @@ class Monitor:
             self.journal.request_stop(f"lost {node}")
         elif contact.silence(now) > self._patience(node):
             self._judge_silence(node, now)
-        elif self._stop_began and now > self._stop_began + self._job.grace + _STOP_SLACK and not contact.more:
+        elif self._stop_began and now > self._stop_began + self._time_to_stop() and not contact.more:
             del self.active[node]
+
+    def _time_to_stop(self) -> float:
+        return self._job.grace + _STOP_SLACK + _STOP_SLACK_PER_HOST * len(self._job.nodes)
 
     def _retire(self, node: int) -> None:
         del self.active[node]

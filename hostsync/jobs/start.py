@@ -7,12 +7,12 @@ import time
 
 from hostsync.errors import Cancelled, HostError
 from hostsync.events import Emit, Notice, PhaseStarted
-from hostsync.inventory.ranges import fold
+from hostsync.inventory.ranges import fold_briefly
 from hostsync.jobs import hostside
 from hostsync.jobs.barrier import Barrier, HostsNotReady
 from hostsync.jobs.bundle import supervisor_text
 from hostsync.jobs.dryrun import rehearse
-from hostsync.jobs.ending import see_out, settle
+from hostsync.jobs.ending import see_stopped, settle
 from hostsync.jobs.environment import user_variables
 from hostsync.jobs.journal import Journal
 from hostsync.jobs.monitor import Monitor
@@ -76,15 +76,15 @@ def _conduct(
         index = indexes[connection.name]
         hostside.prepare(connection, job, index, supervisor_text(plan, index, connection.target))
 
-    emit(PhaseStarted("Getting ready", fleet.names))
     try:
-        barrier.on_every_host(fleet, prepare)
+        barrier.on_every_host(fleet, prepare, "Sending the job")
     except HostsNotReady as refusal:
         _note_refusal(journal, refusal)
+    emit(PhaseStarted("Getting ready", fleet.names))
     with Monitor(fleet, journal, emit, printer) as monitor:
         if barrier.await_ready(monitor):
             journal.note(f"started {time.time()}")
-            emit(Notice(f"Job {job.id}: {plural(job.size, 'rank')} on {fold(indexes)[:300]}"))
+            emit(Notice(f"Job {job.id}: {plural(job.size, 'rank')} on {fold_briefly(indexes)}"))
             if plan.options.detach and _let_go(monitor, emit):
                 return
         monitor.run()
@@ -118,7 +118,7 @@ def _let_go(monitor: Monitor, emit: Emit) -> bool:
     if journal.cause or not monitor.active:
         return False
     if len(job.nodes) > 1 and unlinked():
-        why = f"{fold(unlinked())[:300]} cannot reach {job.nodes[0].host}, or Python 3.7 is missing"
+        why = f"{fold_briefly(unlinked())} cannot reach {job.nodes[0].host}, or Python 3.7 is missing"
         emit(
             Notice(f"{why}: a failure stops the other hosts only once `jobs` or `logs` sees it", warning=True)
         )
@@ -129,11 +129,11 @@ def _interrupt(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | No
     journal.request_stop("interrupt")
     with contextlib.suppress(OSError):
         emit(Notice(f"Stopping job {journal.job.id}"))
-    see_out(fleet, journal, emit, printer)
+    see_stopped(fleet, journal, emit, printer)
     states = zip(journal.job.nodes, journal.nodes, strict=True)
     if dirty := [node.host for node, state in states if "clean" not in state]:
         remedy = f"run `stop --job {journal.job.id}` later"
-        emit(Notice(f"{fold(dirty)[:300]} could not be cleaned: {remedy}", warning=True))
+        emit(Notice(f"{fold_briefly(dirty)} could not be cleaned: {remedy}", warning=True))
 
 
 def _never_begun(fleet: Fleet, options: LaunchOptions, refusal: HostsNotReady) -> JobResult:

@@ -5,7 +5,7 @@ import time
 
 from hostsync.errors import Cancelled, UsageError
 from hostsync.events import Emit, Notice
-from hostsync.jobs.ending import fleet_of, see_out
+from hostsync.jobs.ending import fleet_of, see_stopped
 from hostsync.jobs.journal import Journal
 from hostsync.jobs.options import StopOptions
 from hostsync.jobs.records import Job, find_job, is_attended, job_ids, load_job, unended_ids
@@ -62,7 +62,7 @@ def stop_jobs(fleet: Fleet, journals: list[Journal], emit: Emit) -> None:
         # Whoever launched the job may have discarded its record meanwhile.
         with contextlib.suppress(FileNotFoundError):
             journal.refresh()
-            see_out(fleet_of(journal.job, fleet), journal, emit)
+            see_stopped(fleet_of(journal.job, fleet), journal, emit)
 
     for_each(journals, see_through, _JOBS_AT_ONCE, fleet.cancel)
 
