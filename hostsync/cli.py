@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from invoke.collection import Collection
-from invoke.exceptions import Exit
+from invoke.exceptions import Exit, ParseError
 from invoke.program import Program
 
 from hostsync import tasks
@@ -14,6 +14,34 @@ from hostsync.errors import UsageError
 
 
 class Hostsync(Program):
+    def parse_tasks(self) -> None:
+        try:
+            super().parse_tasks()
+        except ParseError as error:
+            from hostsync.tasks.mistakes import explain
+
+            raise self._refusal(explain(error, self.core.unparsed, self.collection.task_names)) from None
+        if self.tasks and not self.args.complete.value:
+            self._refuse_leftovers(str(self.tasks[-1].name))
+
+    def _refuse_leftovers(self, task: str) -> None:
+        """Invoke drops what follows `--`, and has its own meanings for Ansible's -l and -f."""
+        from hostsync.tasks.mistakes import no_such_flag, stray
+
+        if self.core.remainder:
+            raise self._refusal(stray(task, self.core.remainder))
+        if isinstance(self.args.list.value, str):
+            raise self._refusal(no_such_flag(task, "-l"))
+        if (self.args.config.value or "").isdigit():
+            raise self._refusal(no_such_flag(task, "-f"))
+
+    def _refusal(self, error: UsageError) -> Exit:
+        from hostsync.tasks.conduct import BAD_USAGE, show_stop
+        from hostsync.ui.screen import Screen
+
+        show_stop(Screen(as_json="--json" in self.argv), error)
+        return Exit(code=BAD_USAGE)
+
     def update_config(self, merge: bool = True) -> None:
         """A program with tasks of its own does not read the folder's invoke.yaml unasked."""
         self.config.set_project_location(Path.cwd())

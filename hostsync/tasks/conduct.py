@@ -122,13 +122,15 @@ def _report(session: Session, outcomes: Outcomes, seconds: float, log: LogFile |
 
 
 def _stopped(session: Session, error: HostsyncError, code: int) -> Exit:
-    summary.show_error(session.screen, error)
-    if session.screen.as_json:
-        so_far = session.json if isinstance(session.json, dict) else {}
-        session.screen.json(
-            {"hosts": {}, **so_far, "ok": False, "error": error.message, "remedy": error.remedy}
-        )
+    show_stop(session.screen, error, session.json)
     return Exit(code=code)
+
+
+def show_stop(screen: Screen, error: HostsyncError, json_so_far: object = None) -> None:
+    summary.show_error(screen, error)
+    if screen.as_json:
+        so_far = json_so_far if isinstance(json_so_far, dict) else {}
+        screen.json({"hosts": {}, **so_far, "ok": False, "error": error.message, "remedy": error.remedy})
 
 
 @contextlib.contextmanager

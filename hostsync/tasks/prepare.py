@@ -38,6 +38,8 @@ def prepare(
     configured_hosts = _beside_config(configured.pop("hosts", None), context)
     if context.config.run.dry:
         given["dry_run"] = True
+    if context.config.timeouts.command:
+        configured["timeout"] = context.config.timeouts.command
     common = _build(CommonOptions, configured | given)
     options: Any = _build(task.options_class, configured | given)
     session.screen.as_json = common.json

@@ -41,12 +41,19 @@ def hostsync(tmp_path, monkeypatch, capsys):
         (["--hosts", "hosts.ini", "--forks", "0"], "at least 1"),
         (["--hosts", "hosts.ini", "--timeout", "nan"], "--timeout must be a number"),
         (["--hosts", "hosts.ini", "--limit", ""], "limit"),
-        (["--hosts", "hosts.ini", "--env"], "needed value"),
+        (["--hosts", "hosts.ini", "--env"], "--env needs a value"),
         (["--hosts", "hosts.ini", "--env", "a b=c"], "cannot name an environment variable"),
         (["--hosts", "hosts.ini", "--ask-pass"], "needs a terminal"),
         (["--hosts", "hosts.ini", "--identity", "missing"], "there is no file missing"),
         (["--hosts", "hosts.ini", "--trust-new-key", "all"], "not in the inventory"),
         (["--hosts", "hosts.ini", "--user", "--dry"], "--user needs a value"),
+        (["--hosts", "hosts.ini", "--dry_run"], "did you mean --dry-run?"),
+        (["--hosts", "hosts.ini", "--hosts", "other"], "--hosts is given twice"),
+        (["--hosts", "hosts.ini", "other"], "join a list with commas"),
+        (["--hosts", "hosts.ini", "--", "--dry-run"], "no flag takes '--dry-run'"),
+        (["--hosts", "hosts.ini", "-l", "here"], "did you mean --limit?"),
+        (["--hosts", "hosts.ini", "-f", "8"], "did you mean --forks?"),
+        (["-i", "hosts.ini"], "did you mean --hosts?"),
     ],
 )
 def test_bad_usage_is_exit_1_with_the_cause_and_does_nothing(hostsync, flags, complaint):
@@ -54,6 +61,27 @@ def test_bad_usage_is_exit_1_with_the_cause_and_does_nothing(hostsync, flags, co
     assert (code, out) == (1, "")
     assert complaint in err
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        (["setpu", "--json"], "did you mean setup?"),
+        (["--json", "hosts"], "write the task first"),
+        (["play", "site.yaml", "--json"], "--playbook"),
+        (["play", "-e", "a=b", "--json"], "--extra-vars"),
+    ],
+)
+def test_a_command_line_that_cannot_be_parsed_gets_a_remedy_in_json_too(hostsync, words, remedy):
+    code, out, _ = hostsync(*words)
+    assert code == 1
+    assert remedy in json.loads(out)["remedy"]
+
+
+def test_invokes_command_timeout_is_our_timeout(hostsync):
+    code, out, _ = hostsync("run", "--hosts", "hosts.ini", "--command", "sleep 99", "--command-timeout", "1")
+    assert code == 2
+    assert "timed out after 1 s" in out
 
 
 def test_json_is_one_object_even_for_an_error(hostsync):
