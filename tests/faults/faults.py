@@ -27,6 +27,7 @@ class Fault:
         self.excused = set()
         # Runs of another command than the one under trial.
         self.other_runs = []
+        self.harm = []
 
     def arm(self):
         """Before the command starts."""
@@ -73,10 +74,17 @@ class Partition(Fault):
 
     def strike(self, command):
         peers = [host for host in self.cluster if host is not self.victim]
-        sides = {"everyone": [], "the controller": [self.cluster.controller], "its peers": peers}
-        side, reset = self.random.choice(sorted(sides)), self.random.random() < 0.3
-        self.detail += f" from {side}" + ", with resets" * reset
-        self.victim.cut(*sides[side], reset=reset)
+        victim, controller = self.victim, self.cluster.controller
+        cuts = {
+            f"{victim.name} from everyone": [victim],
+            f"{victim.name} from the controller": [victim, controller],
+            f"{victim.name} from its peers": [victim, *peers],
+            "the controller from everyone": [controller],
+        }
+        name, reset = self.random.choice(sorted(cuts)), self.random.random() < 0.3
+        self.detail = name + ", with resets" * reset
+        one, *others = cuts[name]
+        one.cut(*others, reset=reset)
 
     def mend(self):
         self.cluster.mend()
@@ -104,22 +112,29 @@ class FullDisk(Fault):
     can_pass = True
 
     def strike(self, command):
-        home = self.scene.home
-        self.disks = self.random.choice(([home], ["/data"], [home, "/data"], [home, "/data"]))
+        name, home, data = self.victim.name, self.victim.path(self.scene.home), self.victim.path("/data")
+        choices = {
+            f"{name}'s home": [home],
+            f"{name}'s destination": [data],
+            f"all of {name}": [home, data],
+            "the controller's": [self.cluster.project],
+        }
+        self.detail = self.random.choice(sorted(choices))
+        self.disks = choices[self.detail]
         # On most disks a directory needs a block, but on tmpfs only an inode.
         inodes = self.random.random() < 0.5
-        self.detail += f": {' and '.join(self.disks)}" + ", inodes too" * inodes
+        self.detail += ", inodes too" * inodes
         for disk in self.disks:
-            with contextlib.suppress(OSError), open(self.victim.path(f"{disk}/filler"), "wb", 0) as file:
+            with contextlib.suppress(OSError), open(disk / "filler", "wb", 0) as file:
                 while True:
                     file.write(bytes(2**20))
             with contextlib.suppress(OSError):
                 for number in itertools.count() if inodes else ():
-                    self.victim.path(f"{disk}/filler{number}").touch()
+                    (disk / f"filler{number}").touch()
 
     def mend(self):
         for disk in self.disks:
-            for path in self.victim.path(disk).glob("filler*"):
+            for path in disk.glob("filler*"):
                 path.unlink()
 
 
@@ -172,10 +187,17 @@ class DamagedRecord(Fault):
         return [self.scene.run(*self.operation.words, *self.operation.deadlines)]
 
     def mend(self):
-        with contextlib.suppress(FileNotFoundError), open(self.path, "r+b", 0) as file:
-            now = file.read()
-            if now == self.bad or (len(self.bad) == len(self.good) and now.startswith(self.bad)):
-                os.pwrite(file.fileno(), self.good, 0)
+        for path in self._spoilt():
+            with open(path, "r+b", 0) as file:
+                file.write(self.good)
+
+    def _spoilt(self):
+        """A teardown that had read the record may have renamed it."""
+        for path in (self.path, self.path.with_name("released")):
+            with contextlib.suppress(FileNotFoundError):
+                now = path.read_bytes()
+                if now == self.bad or (len(self.bad) == len(self.good) and now.startswith(self.bad)):
+                    yield path
 
 
 class NewerRecord(DamagedRecord):
@@ -183,6 +205,14 @@ class NewerRecord(DamagedRecord):
         if good == b"1\n":
             return b"9\n"
         return good.replace(b'"version": 1', b'"version": 9', 1).replace(b"version 1", b"version 9", 1)
+
+    def further_runs(self):
+        """Teardown removes a job's files whatever their version, and any run replaces failed.json."""
+        before = list(self._spoilt())
+        runs = super().further_runs()
+        if before and not list(self._spoilt()) and self.path.name not in ("events", "failed.json"):
+            self.harm.append(f"a newer version's {self.path.name} was replaced or removed")
+        return runs
 
 
 class SecondRun(Fault):

@@ -100,7 +100,7 @@ def leftovers(scene, patience=PATIENCE):
         commands = (_text(Path(f"/proc/{pid}/cmdline")) for pid in cluster.controller_processes())
         complaints += [f"controller: `{command[:150]}` runs" for command in commands if command]
         files = [*scene.temporary.iterdir(), *cluster.sockets.iterdir(), *cluster.project.rglob("*.tmp")]
-        complaints += [f"controller: {path.relative_to(cluster.folder)} is left" for path in files]
+        complaints += [f"controller: {path.parent.name}/{path.name} is left" for path in files]
         added = sorted(set(scene.read_sources()) - set(scene.versions[-1]))
         return complaints + [f"the source has gained {path}" for path in added]
 

@@ -1,22 +1,23 @@
 """The commands that faults are injected into: what comes before each, and what its report claims."""
 
-import contextlib
-from pathlib import Path
-
 from tests.faults import invariants
-from tests.faults.scene import LINES, RESULTS
+from tests.faults.scene import EXAMPLES, LINES, RESULTS
+from tests.rigs.mpi import QUICK
 
 TEARDOWN = ("teardown", "--remove-dirs", "--remove-keys")
 _IMPATIENT = ("--connect-timeout", 3, "--probe-timeout", 4, "--stall-timeout", 4, "--retries", 1)
 
 
 class Operation:
-    """`deadlines` shorten the run that meets the fault. With `used`, the hosts have a past."""
+    """`deadlines` shorten the run that meets the fault. With `used`, the hosts have a past.
+
+    `elaborate` adds --mesh to a setup, and has mpirun start a job's ranks.
+    """
 
     deadlines = _IMPATIENT
 
-    def __init__(self, scene, used):
-        self.scene, self.used = scene, used
+    def __init__(self, scene, used=False, elaborate=False):
+        self.scene, self.used, self.elaborate = scene, used, elaborate
 
     def untrue(self, ran, excused=()):
         """What is wrong with the hosts that the report calls well."""
@@ -36,7 +37,7 @@ class Setup(Operation):
 
     @property
     def words(self):
-        return ("setup", "--relay", self.relay)
+        return ("setup", "--relay", self.relay, *["--mesh"] * self.elaborate)
 
     def prepare(self):
         if self.used:
@@ -58,7 +59,12 @@ class RelayedSetup(Setup):
 
 class Launch(Operation):
     deadlines = (*_IMPATIENT, "--start-timeout", 8, "--lost-timeout", 3, "--grace", 1)
-    words = ("launch", "--chdir", "/data/examples", "--command", "sh rank.sh")
+
+    @property
+    def words(self):
+        quick = [word for name, value in QUICK.items() for word in ("--env", f"{name}={value}")]
+        launcher = ["--launcher", "mpirun", *quick] * self.elaborate
+        return ("launch", "--chdir", EXAMPLES, "--command", "sh rank.sh", *launcher)
 
     def prepare(self):
         self.scene.run("setup", "--relay", "off").expect(0)
@@ -71,19 +77,23 @@ class Launch(Operation):
 
     def unwell(self, host, ran=None):
         first = self.scene.cluster.hosts.index(host) * 2
-        job = ran.json["jobs"][0] if ran else {"id": 1}
+        job = ran.json["job"] if ran else 1
         complaints = []
         for rank in (first, first + 1):
-            if not host.path(f"{RESULTS}/{job['id']}.{rank}").exists():
+            if not host.path(f"{RESULTS}/{job}.{rank}").exists():
                 complaints.append(f"{host.name}: rank {rank} did not finish")
-            elif ran and _output(job, rank) != [f"rank {rank} line {n + 1}" for n in range(LINES)]:
-                complaints.append(f"{host.name}: rank {rank}'s output is {_output(job, rank)}")
+            elif ran and self._output(job, rank) != [f"rank {rank} line {n + 1}" for n in range(LINES)]:
+                complaints.append(f"{host.name}: rank {rank}'s output is {self._output(job, rank)}")
         return complaints
 
     def before_rerun(self):
         """The job's script has to be there: a reimaged host needs setting up again."""
-        if self.scene.reimaged or not self.scene.cluster[0].path("/data/examples/rank.sh").exists():
+        if self.scene.reimaged:
             self.scene.run("setup", "--relay", "off").expect(0)
+
+    def _output(self, job, rank):
+        path = self.scene.cluster.project / f".hostsync/jobs/{job}/rank-{rank}.out"
+        return path.read_text().splitlines() if path.exists() else []
 
 
 class Teardown(Operation):
@@ -100,12 +110,6 @@ class Teardown(Operation):
 
     def before_rerun(self):
         self.scene.remove_checkpoints()
-
-
-def _output(job, rank):
-    with contextlib.suppress(FileNotFoundError):
-        return (Path(job["log_dir"]) / f"rank-{rank}.out").read_text().splitlines()
-    return []
 
 
 OPERATIONS = {"direct setup": Setup, "relayed setup": RelayedSetup, "launch": Launch, "teardown": Teardown}

@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from hostsync.demo.scratch import make_key, wait_for
 from tests.faults.trees import entry_at, snapshot
@@ -49,10 +50,20 @@ class Scene:
         cluster.write_ssh_config(f"IdentityFile {cluster.home}/.ssh/new", User=layout.user)
         dirs = {path.name: {"src": str(path), "dest": dest} for dest, path in self.sources.items()}
         cluster.write_inventory(slots=2, sync_dirs=dirs)
+        if layout.small_disks:
+            self._shrink_project()
         # So slow that a copy takes about as long as the steps around it.
         cluster.controller.shape("40mbit", burst="32kb")
         for host in cluster:
             self.furnish(host)
+
+    def _shrink_project(self):
+        """In a mount namespace of the controller's, so that the mount goes with the cluster."""
+        cluster = self.cluster
+        mount = 'mount -t tmpfs -o size=1m,nr_inodes=200 small "$0" && echo $$ && exec cat >/dev/null 2>&1'
+        _, pid = cluster.hold("unshare", "--mount", "sh", "-c", mount, cluster.project)
+        cluster.project = Path(f"/proc/{pid}/root{cluster.project}")
+        cluster.prefix = (*cluster.prefix, f"--mount=/proc/{pid}/ns/mnt", "--wd=.")
 
     def _write_sources(self):
         sdk, examples = self.sources.values()

@@ -53,16 +53,16 @@ def test_a_refused_key_and_a_lost_line_are_seen(scene):
 
 
 def test_a_host_that_is_falsely_reported_well_is_seen(scene):
-    host, setup = scene.cluster[0], Setup(scene, used=False)
+    host, setup = scene.cluster[0], Setup(scene)
     setup.prepare()
     assert "node1: the new key is missing" in setup.untrue(report())
     assert setup.untrue(report(2, "failed")) == []
     assert setup.untrue(scene.run("setup").expect(0)) == []
     host.path(f"{SDK}/lib/lib0.so").write_text("half")
     assert setup.untrue(report()) == [f"node1: {SDK}/lib/lib0.so differs from the source"]
-    assert Teardown(scene, used=False).untrue(report()) == [f"node1: {SDK} is still there"]
+    assert Teardown(scene).untrue(report()) == [f"node1: {SDK} is still there"]
     host.path("/srv/results/1.1").touch()
-    assert Launch(scene, used=False).untrue(report(jobs=[{"id": 1, "log_dir": str(scene.logs)}])) == [
+    assert Launch(scene).untrue(report(job=1)) == [
         "node1: rank 0 did not finish",
         "node1: rank 1's output is []",
     ]

@@ -16,7 +16,8 @@ from tests.rigs.needs import need_namespaces
 def test_every_invariant_holds_after_each_kind_of_fault():
     need_namespaces()
     numbers = [row * len(OPERATIONS) + (row + 1) % len(OPERATIONS) for row in range(len(FAULTS))]
-    plans = [dataclasses.replace(Plan.draw(0, number), abandoned=False) for number in numbers]
+    plain = dict.fromkeys(("used", "elaborate", "abandoned"), False)
+    plans = [dataclasses.replace(Plan.draw(0, number), **plain) for number in numbers]
     # Trials spend most of their time waiting for deadlines.
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(run_trial, plans))

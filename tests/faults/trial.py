@@ -36,6 +36,7 @@ class Plan:
     used: bool = False
     passes_after: float | None = None
     abandoned: bool = False
+    elaborate: bool = False
 
     @classmethod
     def draw(cls, seed, number):
@@ -52,6 +53,7 @@ class Plan:
             used=random.random() < 0.3,
             passes_after=random.uniform(0.1, 2) if FAULTS[fault].can_pass and random.random() < 0.5 else None,
             abandoned=operation != "teardown" and random.random() < 0.4,
+            elaborate=operation != "teardown" and random.random() < 0.35,
         )
 
 
@@ -81,7 +83,7 @@ class Result:
 
 def run_trial(plan):
     with _measuring:
-        packets = course(plan.operation, plan.used and "setup" in plan.operation)
+        packets = course(plan.operation, plan.used and "setup" in plan.operation, plan.elaborate)
     with NamespaceCluster(3) as cluster:
         trial = Trial(cluster, plan)
         try:
@@ -92,13 +94,13 @@ def run_trial(plan):
 
 
 @functools.cache
-def course(name, used):
+def course(name, used, elaborate):
     """How many packets the hosts send while the command runs undisturbed.
 
     Moments are counted in these. Unlike seconds, they mean the same on a busy machine.
     """
     with NamespaceCluster(3) as cluster:
-        operation = OPERATIONS[name](Scene(cluster, Layout(), Random(0)), used)
+        operation = OPERATIONS[name](Scene(cluster, Layout(), Random(0)), used, elaborate)
         operation.prepare()
         before = _packets(cluster)
         operation.scene.run(*operation.words)
@@ -115,7 +117,7 @@ class Trial:
         random = Random(plan.seed + " details")
         self.plan, self.cluster, self.result = plan, cluster, Result(plan)
         self.scene = Scene(cluster, plan.layout, random)
-        self.operation = OPERATIONS[plan.operation](self.scene, plan.used)
+        self.operation = OPERATIONS[plan.operation](self.scene, plan.used, plan.elaborate)
         self.fault = FAULTS[plan.fault](self.operation, random)
 
     def run(self, packets):
@@ -126,6 +128,7 @@ class Trial:
         self.result.detail = self.fault.detail
         for one in (ran, *further):
             self.result.note("truthful", "under the fault", self.operation.untrue(one, self.fault.excused))
+        self.result.note("intact", "under the fault", self.fault.harm)
         if self.plan.passes_after is None:
             self.fault.mend()
         self._check("under the fault", ran, *further, *self.fault.other_runs)
