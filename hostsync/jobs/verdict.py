@@ -116,6 +116,9 @@ def _outcome(journal: Journal, index: int, state: State, failure: Failure | None
         return Outcome(host, outcome.status, outcome.message, remedy, data)
     if failure and failure.host == host:
         return Outcome(host, Status.FAILED, failure.message, data={**data, "exit_code": failure.exit_code})
+    if state == "succeeded" and "unsaved" in node:
+        lost = f"job {job.id} succeeded, but some output was lost: it could not be written in ~/.hostsync"
+        return Outcome(host, Status.FAILED, lost, "free some space there", data)
     if state == "succeeded":
         return Outcome(host, Status.OK, f"job {job.id} succeeded", data=data)
     if state in ("running", "starting"):

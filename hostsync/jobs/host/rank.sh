@@ -49,11 +49,12 @@ hs_tell() {
 }
 
 # Output goes through a pipe, since `>/dev/stderr` would empty a file. The copier outlasts TERM, so
-# that a rank's last words are kept.
+# that a rank's last words are kept. On a full disk it reads on, or the rank would die of SIGPIPE.
 hs_copy() {
     trap '' TERM INT HUP
     PATH=$PATH:/usr/bin:/bin
-    exec cat <"$1.pipe" >>"$1" 2>/dev/null
+    exec <"$1.pipe" 2>/dev/null
+    cat >>"$1" || [ $? -gt 128 ] || { hs_note unsaved; exec cat >/dev/null; }
 }
 
 hs_exec_command() {

@@ -1,4 +1,4 @@
-"""Moments that trials seldom hit, each made on purpose. Teardown must leave nothing of them."""
+"""Moments that trials seldom hit, each made on purpose."""
 
 import os
 import signal
@@ -65,3 +65,13 @@ def test_teardown_frees_a_full_disk_before_it_edits_keys(make_cluster, tmp_path)
     cluster.task("teardown", "--remove-dirs").expect(0)
     assert host.authorized_keys.read_text() == cluster.public_key + "\n"
     assert sorted(os.listdir(host.home)) == [".ssh", "filler"]
+
+
+@pytest.mark.parametrize("more", ["", "; sleep 0.3; echo more; : >/srv/finished"])
+def test_output_that_a_full_disk_lost_is_reported_and_does_not_end_the_rank(make_cluster, more):
+    (host,) = cluster = make_cluster(1)
+    host.small_disk("/home/root/.hostsync", "1m")
+    command = "cat /dev/zero >~/.hostsync/filler 2>/dev/null; echo result" + more
+    ran = cluster.task("launch", "--command", command).expect(2)
+    assert "some output was lost" in ran.json["hosts"]["node1"]["message"]
+    assert host.path("/srv/finished").exists() == bool(more)
