@@ -1,7 +1,9 @@
 """What a project remembers between commands: its setups, and the hosts that failed last."""
 
 import dataclasses
+import functools
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,7 @@ _SETUPS, _FAILED, _VERSION = "setups.json", "failed.json", 1
 _STORED = {"name": str, "address": str, "port": int, "user": str, "slots": int, "identity": str}
 _STORED |= {"become": bool, "local": bool, "problem": str}
 _LOGIN = {"user": str, "identity": str, "ssh_config": str, "sudo": bool}
+_reading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,21 @@ def load_setups(project: Project) -> list[Setup]:
 
 def standing_setups(project: Project) -> list[Setup]:
     return [setup for setup in load_setups(project) if setup.standing]
+
+
+def synced_dirs(project: Project) -> Mapping[tuple[object, ...], tuple[SyncDir, ...]]:
+    """By `place`. The record is not read again while it stays the same: a benchmark asks for each host."""
+    try:
+        status = (project.folder / _SETUPS).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    with _reading:
+        return _synced_dirs(project, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@functools.lru_cache(1)
+def _synced_dirs(project: Project, stamp: object) -> Mapping[tuple[object, ...], tuple[SyncDir, ...]]:
+    return {place(host): host.sync_dirs for setup in load_setups(project) for host in setup.inventory.hosts}
 
 
 def remember_setup(fleet: "Fleet") -> None:

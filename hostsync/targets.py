@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hostsync.errors import UsageError
 from hostsync.inventory.load import load_inventory
 from hostsync.inventory.model import Host, Inventory
-from hostsync.inventory.ranges import fold
+from hostsync.inventory.ranges import fold_briefly
 from hostsync.inventory.select import select
 from hostsync.remembered import Setup, failed_hosts, load_setups, place, restored_hosts
 from hostsync.state import Project
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from hostsync.remote.fleet import Fleet
 
 NO_INVENTORY = Inventory((), {"all": ()})
+Places = Mapping[tuple[object, ...], Host]
+_reading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,9 @@ def extra_groups(project: Project, pattern: str) -> dict[str, Sequence[str]]:
 def recalled_fleet(fleet: "Fleet", stored: Mapping[str, Any]) -> "Fleet":
     """The hosts that `remembered.stored_hosts` wrote down, under the login that they had then."""
     setup = restored_hosts(stored)
-    return fleet.with_login(**setup.login).with_hosts(_recall(setup, setup.names).hosts)
+    with _reading:
+        today = _today_for(fleet, setup.inventory.source)
+    return fleet.with_login(**setup.login).with_hosts(_recall(setup, setup.names, today).hosts)
 
 
 def no_hosts() -> UsageError:
@@ -110,12 +116,23 @@ def _load(spec: str, named_by: str) -> Targets:
     return Targets(inventory, inventory.hosts, f"{shown} ({named_by})")
 
 
-def _recall(setup: Setup, names: Sequence[str]) -> Targets:
-    """The hosts as they were set up, with the passwords and variables that their file holds today."""
-    source, today = setup.inventory.source, {}
+def _today(source: str) -> Places:
     if os.path.isabs(source) and (os.path.isfile(source) or os.path.isdir(source)):
         with contextlib.suppress(UsageError):
-            today = {place(host): host for host in load_inventory(source).hosts}
+            return {place(host): host for host in load_inventory(source).hosts}
+    return {}
+
+
+@functools.lru_cache(2)
+def _today_for(fleet: "Fleet", source: str) -> Places:
+    """Read once for all the jobs of a run, of which there may be one for each torset."""
+    return _today(source)
+
+
+def _recall(setup: Setup, names: Sequence[str], known: Places | None = None) -> Targets:
+    """The hosts as they were set up, with the passwords and variables that their file holds today."""
+    source = setup.inventory.source
+    today = _today(source) if known is None else known
 
     def refreshed(host: Host) -> Host:
         now = today.get(place(host))
@@ -137,7 +154,7 @@ def _short(source: str) -> str:
 
 def _describe(setup: Setup) -> str:
     user = f" --user {setup.login['user']}" if setup.login["user"] else ""
-    return f"{_short(setup.inventory.source)}{user}: {fold(setup.standing or setup.names)[:300]}"
+    return f"{_short(setup.inventory.source)}{user}: {fold_briefly(setup.standing or setup.names)}"
 
 
 def _ambiguous(why: str, choices: Sequence[str]) -> UsageError:

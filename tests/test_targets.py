@@ -1,7 +1,9 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 
+from hostsync import remembered, targets
 from hostsync.errors import UsageError
 from hostsync.inventory.load import load_inventory
 from hostsync.remembered import load_setups, mark_clean, remember_setup
@@ -120,3 +122,18 @@ def test_a_damaged_or_newer_record_is_refused_and_left_as_it_is(project, edit, c
     with pytest.raises(UsageError, match=complaint):
         set_up(project, "a1")
     assert json.loads(path.read_text()) == record
+
+
+def test_many_jobs_read_the_inventory_and_the_setups_once(project, monkeypatch):
+    (project.root / "hosts.ini").write_text("gpu[1:50] ansible_password=secret\n")
+    fleet = set_up(project, "hosts.ini")
+    monkeypatch.setattr(targets, "load_inventory", inventories := Mock(wraps=load_inventory))
+    monkeypatch.setattr(remembered, "load_setups", setups := Mock(wraps=load_setups))
+    for name in fleet.names:
+        stored = json.loads(json.dumps(remembered.stored_hosts(fleet.subset([name]))))
+        (host,) = targets.recalled_fleet(fleet, stored).hosts
+        assert (host.name, host.password) == (name, "secret")
+        assert len(remembered.synced_dirs(project)) == 50
+    assert (inventories.call_count, setups.call_count) == (1, 1)
+    set_up(project, "other")
+    assert len(remembered.synced_dirs(project)) == 51

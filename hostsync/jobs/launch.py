@@ -4,6 +4,7 @@ import dataclasses
 
 from hostsync.errors import UsageError
 from hostsync.events import Emit, Event, HostFinished, OutputLine, PhaseStarted
+from hostsync.jobs.channels import CHANNELS
 from hostsync.jobs.options import LaunchOptions
 from hostsync.jobs.placement import place
 from hostsync.jobs.plan import check_options
@@ -11,6 +12,7 @@ from hostsync.jobs.result import JobResult, combined
 from hostsync.jobs.start import run_job as run_job
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.fleet import Fleet
+from hostsync.remote.limits import affordable_jobs
 from hostsync.remote.pool import for_each
 from hostsync.topology.store import load_layout
 
@@ -32,6 +34,11 @@ def launch(fleet: Fleet, options: LaunchOptions, emit: Emit) -> Outcomes:
 
 
 def _side_by_side(fleet: Fleet, placed: list[tuple[list[str], LaunchOptions]], emit: Emit) -> list[JobResult]:
+    if len(placed) > (most := affordable_jobs(CHANNELS)):
+        raise UsageError(
+            f"{len(placed):,} jobs at once are more than the limit on open files allows ({most:,})",
+            "raise `ulimit -n`, or launch a part at a time with --limit and --detach",
+        )
     results: dict[int, JobResult] = {}
     shared = fleet.with_settings(forks=max(fleet.settings.forks // len(placed), 1))
 

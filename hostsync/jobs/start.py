@@ -25,7 +25,7 @@ from hostsync.jobs.result import JobResult
 from hostsync.jobs.survey import plain_nodes, survey
 from hostsync.jobs.verdict import judge
 from hostsync.outcome import Outcome
-from hostsync.remembered import load_setups, place, stored_hosts
+from hostsync.remembered import place, stored_hosts, synced_dirs
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.text import plural
@@ -175,8 +175,7 @@ def _new_job(fleet: Fleet, options: LaunchOptions, nodes: tuple[Node, ...]) -> J
 
 def _with_synced_dirs(fleet: Fleet) -> Fleet:
     """What `setup --dirs` copied is in no inventory, but is to be mounted too."""
-    setups = load_setups(fleet.project)
-    synced = {place(host): host.sync_dirs for setup in setups for host in setup.inventory.hosts}
+    synced = synced_dirs(fleet.project)
     result = fleet.subset(fleet.names)
     result.hosts = tuple(
         dataclasses.replace(host, sync_dirs=(*synced.get(place(host), ()), *host.sync_dirs))

@@ -14,12 +14,12 @@ from typing import Any, Generic, TypeVar
 from invoke.exceptions import CommandTimedOut, Failure
 
 from hostsync.errors import Cancelled, HostError, UsageError
-from hostsync.events import Detail, Emit, HostFinished, PhaseStarted, ignore
+from hostsync.events import Detail, Emit, HostFinished, Notice, PhaseStarted, ignore
 from hostsync.inventory.model import Host, Inventory
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection, SudoAnswers
 from hostsync.remote.credentials import Credentials, Prompter
-from hostsync.remote.limits import affordable_forks
+from hostsync.remote.limits import affordable_forks, process_shortage
 from hostsync.remote.master import Masters
 from hostsync.remote.pool import for_each
 from hostsync.remote.settings import Settings
@@ -64,6 +64,8 @@ class Fleet:
             str(self.project.root), self.settings, Credentials(password, prompter), len(self._known)
         )
         self._sudo_answers = SudoAnswers()
+        if shortage := process_shortage(sum(not host.local for host in self.hosts), self.settings.forks):
+            emit(Notice(shortage, warning=True))
 
     def __enter__(self) -> Fleet:
         return self

@@ -1,5 +1,7 @@
-"""Staying within the controller's limit on open files."""
+"""Staying within the controller's limits on open files and processes."""
 
+import math
+import os
 import resource
 
 # Three pipes for a command, and as many again for a moment while it is being started.
@@ -11,12 +13,35 @@ _FILES_PER_HOST_BEHIND = 4
 _MOST_HOSTS_BEHIND = 800
 BASTION_FILES = 4096
 
+# Two threads, rsync and its ssh.
+_PROCESSES_PER_FORK = 4
+
 
 def affordable_forks(wanted: int) -> int:
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if limit == resource.RLIM_INFINITY:
         return wanted
     return max(1, min(wanted, (limit - _FILES_RESERVED) // _FILES_PER_FORK))
+
+
+def affordable_jobs(channels: int) -> float:
+    """Each job holds a lock file, beside the channels that all share."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limit == resource.RLIM_INFINITY:
+        return math.inf
+    return max(1, limit - _FILES_RESERVED - channels * (_FILES_PER_FORK - 2))
+
+
+def process_shortage(hosts: int, forks: int) -> str:
+    """A warning if the user may not have an ssh master for each host. The limit does not bind root."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_NPROC)
+    needed = hosts + min(hosts, forks) * _PROCESSES_PER_FORK
+    if limit == resource.RLIM_INFINITY or needed <= limit or os.getuid() == 0:
+        return ""
+    return (
+        f"{hosts:,} hosts take about {needed:,} processes here, and you may have {limit:,}: "
+        "raise `ulimit -u`, or work on a part at a time with --limit"
+    )
 
 
 def bastion_logins(hosts: int) -> int:

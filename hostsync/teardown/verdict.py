@@ -1,5 +1,6 @@
 """Whether a recorded directory may go. These functions only decide; None means that it may."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -90,10 +91,13 @@ def judge_sharing(sharers: Sequence[Holding], testimony: Testimony) -> Verdict |
         return doubt(f"no probe can be written there ({place.refusal or 'no reason given'})", remedy)
     if users := testimony.users.get(place.token):
         return Verdict(
-            Status.SKIPPED, f"is still used by {_folded(users)}: left alone", Fate.RELEASE, pending=True
+            Status.SKIPPED,
+            f"is still used by {_folded(tuple(users))}: left alone",
+            Fate.RELEASE,
+            pending=True,
         )
     if testimony.silent and (len(sharers) > 1 or any(map(may_be_shared, sharers))):
-        silent = _folded(testimony.silent)
+        silent = _folded(tuple(testimony.silent))
         return doubt(f"{silent} may use it, and could not be asked", f"tear down {silent} too, or try later")
     return None
 
@@ -102,5 +106,6 @@ def source_verdict(relation: str) -> Verdict | None:
     return Verdict(Status.SKIPPED, f"{relation}: never removed", Fate.RELEASE) if relation else None
 
 
-def _folded(names: Sequence[str]) -> str:
+@functools.lru_cache(8)  # Every directory may have the same thousand hosts to name.
+def _folded(names: tuple[str, ...]) -> str:
     return fold(sorted(set(names), key=natural_key))

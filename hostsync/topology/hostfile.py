@@ -7,7 +7,7 @@ from pathlib import Path
 from hostsync.errors import UsageError
 from hostsync.events import Emit, Notice
 from hostsync.inventory.model import Host
-from hostsync.inventory.ranges import fold
+from hostsync.inventory.ranges import fold_briefly
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.fleet import Fleet, Results
 from hostsync.state import write_atomically
@@ -75,9 +75,14 @@ def _layout(fleet: Fleet, options: HostfileOptions, emit: Emit) -> tuple[Layout,
 def _warn(layout: Layout, chosen: list[str], emit: Emit) -> None:
     job = layout.only(chosen)
     if faulty := [name for name in chosen if name in layout.faulty]:
-        emit(Notice(f"`torsets` found faults on {fold(faulty)}; --count leaves such hosts out", warning=True))
+        emit(
+            Notice(
+                f"`torsets` found faults on {fold_briefly(faulty)}; --count leaves such hosts out",
+                warning=True,
+            )
+        )
     if job.torsets and job.unplaced:
-        emit(Notice(f"in no torset: {fold(job.unplaced)}", warning=True))
+        emit(Notice(f"in no torset: {fold_briefly(job.unplaced)}", warning=True))
     if len({torset.parents[0] for torset in job.torsets}) > 1:
         emit(Notice("these hosts are on fabrics that no cable joins", warning=True))
 

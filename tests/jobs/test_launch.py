@@ -107,6 +107,13 @@ def test_each_torset_gets_a_job_that_fails_alone(cluster):
     assert OutputLine("torset-01 rank1", "2") in events
 
 
+def test_more_torsets_than_there_are_open_files_for_are_refused(cluster, monkeypatch):
+    with_torsets(cluster, ("node3",), ("node1", "node2"))
+    monkeypatch.setattr("resource.getrlimit", lambda kind: (64, 64))
+    with pytest.raises(UsageError, match="2 jobs at once are more than the limit on open files"):
+        launched(cluster, command="true", per_torset=True)
+
+
 def test_two_jobs_on_the_same_hosts_do_not_disturb_each_other(cluster):
     waits = "echo $MASTER_PORT; until [ -e ~/other-ended ]; do sleep 0.05; done"
     with cluster.fleet(timeout=120) as fleet, ThreadPoolExecutor() as pool:

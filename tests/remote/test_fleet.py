@@ -1,4 +1,5 @@
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -86,3 +87,12 @@ def test_a_local_child_dies_with_a_killed_controller():
             return True
 
     wait_for(gone, "the child to end", seconds=20)
+
+
+@pytest.mark.parametrize(("hosts", "warned"), [(700, False), (2000, True)])
+def test_more_hosts_than_the_user_may_have_processes_for_draw_a_warning(monkeypatch, hosts, warned):
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (1024, 1024))
+    events = []
+    Fleet([Host(f"n{index}") for index in range(hosts)], emit=events.append)
+    assert ["ulimit -u" in event.text for event in events] == [True] * warned
