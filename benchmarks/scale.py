@@ -1,10 +1,11 @@
 """What setup, run, check, torsets, launch and teardown cost the controller, at 20 hosts and at 200.
 
-    sudo .venv/bin/python benchmarks/scale.py [--hosts 20 200]
+    sudo .venv/bin/python benchmarks/scale.py [--hosts 20 200] [--machines 200]
 
-The hosts are namespaces with a real sshd each. Every command runs under `ulimit -n 1024`, and what it
-did is checked on every host. Exits 1 if a result is wrong, if Python takes 200 MB, or if CPU time or
-memory grows faster than the number of hosts.
+A machine is a set of namespaces with a real sshd; hosts beyond --machines share them, each with its own
+login and home. Every command runs under `ulimit -n 1024`, and what it did is checked on every host.
+Exits 1 if a result is wrong, if Python takes 200 MB, or if CPU time or memory grows faster than the
+number of hosts.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from tests.rigs.namespaces import NamespaceCluster, why_unavailable
 
 MOST_MEGABYTES = 200
 HEADINGS = ("wall s", "CPU s", "Python s", "MB", "files", "threads", "children")
-RANK = 'echo "rank $RANK of $WORLD_SIZE"; echo "$RANK" >"/var/rank$LOCAL_RANK"'
+RANK = 'echo "rank $RANK of $WORLD_SIZE"; echo "$RANK" >"rank$LOCAL_RANK"'
 
 
 def contents(folder):
@@ -34,18 +35,18 @@ def require(holds, what):
         sys.exit(f"wrong result: {what}")
 
 
-def course(cluster, task):
+def course(cluster, hosts, source, task):
     """`task` runs and measures one command, and returns its JSON."""
-    names, source = cluster.names, contents(site.dress(cluster))
+    names, homes = [host.name for host in hosts], [host.home for host in hosts]
 
     task("setup", "--relay", "on")
-    require(all(contents(host.path(site.DEST)) == source for host in cluster), "a copy differs")
+    require(all(contents(host.path("sdk")) == source for host in hosts), "a copy differs")
 
-    hosts = task("run", "--command", "uname -n")["hosts"]
-    require([host["stdout"].strip() for host in hosts.values()] == names, "a host gave another's name")
+    answers = task("run", "--command", "pwd")["hosts"].values()
+    require([answer["stdout"].strip() for answer in answers] == homes, "a host gave another's answer")
 
-    hosts = task("check", "--expect", "gpus=8")["hosts"]
-    require([host["facts"]["hostname"] for host in hosts.values()] == names, "a host has another's facts")
+    answers = task("check", "--expect", "gpus=8")["hosts"].values()
+    require([answer["facts"]["home"] for answer in answers] == homes, "a host has another's facts")
 
     size = site.HOSTS_PER_TORSET
     racks = [names[start : start + size] for start in range(0, len(names), size)]
@@ -53,7 +54,7 @@ def course(cluster, task):
 
     (job,) = task("launch", "--command", RANK)["jobs"]
     ranks = range(len(names) * site.SLOTS)
-    ran = [int(host.path(f"/var/rank{slot}").read_text()) for host in cluster for slot in range(site.SLOTS)]
+    ran = [int(host.path(f"rank{slot}").read_text()) for host in hosts for slot in range(site.SLOTS)]
     require(ran == list(ranks), "a rank ran on the wrong host")
     said = [Path(job["log_dir"], f"rank-{rank}.out").read_text() for rank in ranks]
     require(said == [f"rank {rank} of {len(ranks)}\n" for rank in ranks], "a rank's output was lost")
@@ -62,23 +63,25 @@ def course(cluster, task):
     print(f"{len(names):,} hosts: {count:,} ssh masters take {megabytes:.0f} MB beside Python's", flush=True)
 
     task("teardown", "--remove-dirs")
-    left = [host for host in cluster for path in (site.DEST, "~/.hostsync") if host.path(path).exists()]
+    left = [host.name for host in hosts for path in ("sdk", ".hostsync") if host.path(path).exists()]
     require(not left, f"teardown left files on {left}")
-    wait_for(lambda: not any(host.processes() for host in cluster), "the hosts' processes to end")
+    wait_for(lambda: not any(machine.processes() for machine in cluster), "the hosts' processes to end")
     wait_for(lambda: not cluster.controller_processes(), "the ssh masters to end")
 
 
-def costs_at(hosts):
+def costs_at(count, machines):
     costs = {}
-    with NamespaceCluster(site.host_names(hosts)) as cluster:
+    with NamespaceCluster(min(count, machines)) as cluster:
+        hosts, source = site.dress(cluster, count)
 
         def task(name, *arguments):
             ran, costs[name] = measure(cluster, name, "--hosts", cluster.inventory, "--json", *arguments)
-            require(not ran.code and list(ran.statuses) == cluster.names, f"{name}: {ran}")
+            require(not ran.code and len(ran.statuses) == count, f"{name}: {ran}")
             require("Not relayed" not in ran.out, f"the relay gave up: {ran}")
+            print(f"{count:,} hosts: {name} took {costs[name].wall:.1f} s", file=sys.stderr)
             return ran.json
 
-        course(cluster, task)
+        course(cluster, hosts, contents(source), task)
     return costs
 
 
@@ -107,14 +110,16 @@ def report(costs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--hosts", type=int, nargs="+", default=[20, 200])
-    counts = sorted(parser.parse_args().hosts)
-    if counts[0] < 2:
-        parser.error("--hosts must be at least 2")
-    if reason := why_unavailable() or site.neighbour_shortage(counts[-1]):
+    parser.add_argument("--machines", type=int, default=200)
+    arguments = parser.parse_args()
+    counts, machines = sorted(arguments.hosts), arguments.machines
+    if min(counts[0], machines) < 2:
+        parser.error("--hosts and --machines must be at least 2")
+    if reason := why_unavailable() or site.neighbour_shortage(min(counts[-1], machines)):
         sys.exit(reason)
     adopt_masters()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before the start", flush=True)
-    sys.exit("\n".join(report({hosts: costs_at(hosts) for hosts in counts})) or None)
+    sys.exit("\n".join(report({hosts: costs_at(hosts, machines) for hosts in counts})) or None)
 
 
 if __name__ == "__main__":
