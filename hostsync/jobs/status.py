@@ -1,5 +1,8 @@
 """The `jobs` operation."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from hostsync.errors import HostError, UsageError
 from hostsync.events import Emit
 from hostsync.jobs.ending import adopt, fleet_of, see_out
@@ -7,7 +10,6 @@ from hostsync.jobs.journal import Journal
 from hostsync.jobs.monitor import Monitor
 from hostsync.jobs.options import JobsOptions
 from hostsync.jobs.records import find_job, is_attended, job_ids, load_job, unended_ids
-from hostsync.jobs.result import combined
 from hostsync.jobs.verdict import judge
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.fleet import Fleet
@@ -19,16 +21,29 @@ _LATEST, _JOBS_AT_ONCE = 20, 32
 
 def jobs(fleet: Fleet, options: JobsOptions, emit: Emit) -> Outcomes:
     """A host's outcome says whether it could be asked. A job that failed is no failure of `jobs`."""
-    journals, problems = _listed(fleet, options)
-    outcomes = [] if fleet.settings.dry_run else refresh(fleet, journals, emit)
-    data, notes = combined([judge(journal) for journal in journals]).data, []
-    if options.prune:
-        over = [one.job for one in journals if one.job.ended and all("clean" in node for node in one.nodes)]
-        for job in [] if fleet.settings.dry_run else over:
-            job.discard()
-        verb = "Would delete" if fleet.settings.dry_run else "Deleted"
-        notes.append(f"{verb} the records and logs of {plural(len(over), 'job')}.")
-    return Outcomes(outcomes, data={"jobs": data["jobs"]}, notes=notes, problems=problems)
+    described: dict[int, dict[str, Any]] = {}
+    running: list[Journal] = []
+    problems: list[str] = []
+    pruned = 0
+
+    def describe(journal: Journal) -> None:
+        nonlocal pruned
+        described[journal.job.id] = judge(journal).to_json()
+        if options.prune and journal.job.ended and all("clean" in node for node in journal.nodes):
+            pruned += 1
+            if not fleet.settings.dry_run:
+                journal.job.discard()
+
+    # The journal of a large job takes megabytes, so only those of running jobs are held.
+    for journal in _listed(fleet, options, problems):
+        (describe if journal.job.ended else running.append)(journal)
+    outcomes = [] if fleet.settings.dry_run else refresh(fleet, running, emit)
+    for journal in running:
+        describe(journal)
+    verb = "Would delete" if fleet.settings.dry_run else "Deleted"
+    notes = [f"{verb} the records and logs of {plural(pruned, 'job')}."] * options.prune
+    data = {"jobs": [described[number] for number in sorted(described)]}
+    return Outcomes(outcomes, data=data, notes=notes, problems=problems)
 
 
 def refresh(fleet: Fleet, journals: list[Journal], emit: Emit) -> list[Outcome]:
@@ -62,10 +77,12 @@ def _asked(host: str, error: HostError | None) -> Outcome:
     return Outcome.from_error(host, error) if error else Outcome(host, Status.OK)
 
 
-def _listed(fleet: Fleet, options: JobsOptions) -> tuple[list[Journal], list[str]]:
+def _listed(fleet: Fleet, options: JobsOptions, problems: list[str]) -> Iterator[Journal]:
+    """Adds to `problems` what is wrong with the records that cannot be read."""
     if options.job is not None:
-        return [Journal(find_job(fleet.project, options.job))], []
-    numbers, journals, problems = job_ids(fleet.project), [], []
+        yield Journal(find_job(fleet.project, options.job))
+        return
+    numbers = job_ids(fleet.project)
     if not options.all and not options.prune:
         numbers = sorted({*numbers[-_LATEST:], *unended_ids(fleet.project)})
     for number in numbers:
@@ -73,7 +90,7 @@ def _listed(fleet: Fleet, options: JobsOptions) -> tuple[list[Journal], list[str
             journal = Journal(load_job(fleet.project, number))
             if not journal.job.ended:
                 fleet_of(journal.job, fleet)
-            journals.append(journal)
         except UsageError as error:
             problems.append(str(error))
-    return journals, problems
+        else:
+            yield journal

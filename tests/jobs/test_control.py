@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+import weakref
 
 import pytest
 
@@ -16,6 +17,7 @@ from hostsync.jobs.logs import logs
 from hostsync.jobs.options import JobsOptions, LogsOptions, StopOptions
 from hostsync.jobs.status import jobs
 from hostsync.jobs.stop import stop
+from hostsync.jobs.verdict import judge
 from tests.jobs.helpers import IDLE, assert_clean, await_ranks, finish, operate, run, sleepers, start
 
 
@@ -47,6 +49,21 @@ def test_stop_ends_a_job_that_its_launch_is_still_following(cluster):
     assert operate(cluster, stop, StopOptions()).ok
     assert finish(process, 2)["jobs"][0]["state"] == "stopped"
     assert_clean(*cluster)
+
+
+def test_listing_holds_the_journals_of_ended_jobs_one_at_a_time(loopback, monkeypatch):
+    for _ in range(3):
+        run(loopback, "true", ["node1"])
+    alive, counts = weakref.WeakSet(), []
+
+    def counting(journal):
+        alive.add(journal)
+        counts.append(len(alive))
+        return judge(journal)
+
+    monkeypatch.setattr("hostsync.jobs.status.judge", counting)
+    assert [job["id"] for job in operate(loopback, jobs, JobsOptions()).data["jobs"]] == [1, 2, 3]
+    assert counts == [1, 1, 1]
 
 
 def test_stop_does_not_guess_between_two_jobs(make_cluster):
