@@ -123,7 +123,7 @@ class Project:
             self.folder.mkdir(mode=0o700, exist_ok=True)
             # A committed id would make every clone the owner of the same directories.
             if not (self.folder / ".gitignore").exists():
-                (self.folder / ".gitignore").write_text("*\n")
+                write_atomically(self.folder / ".gitignore", "*\n")
         except OSError as error:
             raise UsageError(
                 f"cannot create {self.folder}: {error.strerror}", "run hostsync from a writable folder"

@@ -4,6 +4,7 @@ A line is `[NODE, OFFSET, TEXT]`. With an offset it is a line of that host's `ev
 once however often it was copied. Without one it is the controller's own.
 """
 
+import errno
 import json
 import os
 from dataclasses import dataclass, field
@@ -92,7 +93,11 @@ class Journal:
         if entries:
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
             with open(os.open(self._path, flags, 0o600), "wb", buffering=0) as file:
-                file.write("".join(json.dumps(entry) + "\n" for entry in entries).encode())
+                lines = "".join(json.dumps(entry) + "\n" for entry in entries).encode()
+                if (written := file.write(lines)) < len(lines):
+                    # Half a line would spoil the next one too.
+                    file.truncate(file.tell() - written + lines.rfind(b"\n", 0, written) + 1)
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path))
             self.refresh()
 
     def _apply(self, index: int, offset: int | None, text: str) -> None:

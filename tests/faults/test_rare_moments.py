@@ -2,10 +2,14 @@
 
 import os
 import signal
+from random import Random
 
 import pytest
 
 from hostsync.demo.scratch import make_key, wait_for
+from tests.faults import invariants
+from tests.faults.scene import Layout, Scene
+from tests.rigs.driver import BIN
 
 
 @pytest.mark.parametrize("step", ["login", "mesh key"])
@@ -75,3 +79,23 @@ def test_output_that_a_full_disk_lost_is_reported_and_does_not_end_the_rank(make
     ran = cluster.task("launch", "--command", command).expect(2)
     assert "some output was lost" in ran.json["hosts"]["node1"]["message"]
     assert host.path("/srv/finished").exists() == bool(more)
+
+
+def test_teardown_stops_a_job_whose_output_has_filled_the_controllers_disk(cluster):
+    scene = Scene(cluster, Layout(small_disks=True), Random(0))
+    ran = scene.run("launch", "--quiet", "--command", "head -c 400000 /dev/zero; exec sleep 3600")
+    assert "No space left" in ran.expect(2).err
+    ran = scene.run("teardown").expect(0)
+    assert "the hosts are cleaned without it" in ran.err
+    assert invariants.leftovers(scene) == []
+
+
+def test_a_journal_entry_that_the_disk_cut_short_does_not_spoil_the_next(make_cluster):
+    cluster = make_cluster(1)
+    cluster.task("launch", "--detach", "--command", "sleep 3600").expect(0)
+    limit = (cluster.project / ".hostsync/jobs/1/journal").stat().st_size + 5
+    # Under this limit Python would write truncated bytecode.
+    env = {"PYTHONDONTWRITEBYTECODE": "1"}
+    cluster.run("prlimit", f"--fsize={limit}", BIN / "hostsync", "stop", env=env).expect(2)
+    cluster.hostsync("stop").expect(0)
+    wait_for(lambda: not cluster[0].processes(), "the job to end")
