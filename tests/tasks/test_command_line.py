@@ -160,3 +160,8 @@ def test_a_users_own_tasks_file_can_import_the_tasks(tmp_path):
     argv = [sys.executable, "-m", "invoke", "mine"]
     ran = subprocess.run(argv, cwd=tmp_path / "below", capture_output=True, text=True)
     assert ran.stdout == "--- here (1)\n42\nTrue\n", ran.stderr
+
+
+@pytest.mark.parametrize("task", [tasks.keys, tasks.sync, tasks.verify])
+def test_the_steps_of_setup_take_its_command_line(task):
+    assert {"dirs", "ask_pass", "delete", "checksum", "update", "relay"} <= set(task.flags)
