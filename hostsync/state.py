@@ -30,7 +30,7 @@ def check_writable(folder: Path, flag: str) -> None:
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     """Readers see the old file or the new one, never a part."""
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
-    draft = path.parent / f".{path.name[:100]}.{secrets.token_hex(4)}.tmp"
+    draft = path.parent / f".{path.name[:100]}.{os.getpid()}-{secrets.token_hex(4)}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -80,6 +80,15 @@ def damaged(path: Path) -> UsageError:
     return UsageError(f"{path} is damaged", "restore it from a backup, or move it aside")
 
 
+def is_running(pid: int) -> bool:
+    """Whether the run that put this number in a file's name may still need the file."""
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, PermissionError):  # Another user's process is no run of ours.
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class Project:
     """The working folder. Nothing is written in it until something has to be remembered."""
@@ -117,6 +126,13 @@ class Project:
     def write(self, name: str, version: int, record: Mapping[str, Any]) -> None:
         self.ensure_folder()
         write_record(self.folder / name, version, record, mode=0o600)
+
+    def sweep_drafts(self) -> None:
+        """Remove what runs were writing when they were killed."""
+        for path in (*self.folder.glob(".*.tmp"), *self.folder.glob("jobs/*/.*.tmp")):
+            owner = re.search(r"\.([0-9]{1,9})-[0-9a-f]{8}\.tmp$", path.name)
+            if owner and not is_running(int(owner[1])):
+                path.unlink(missing_ok=True)
 
     def ensure_folder(self) -> Path:
         try:

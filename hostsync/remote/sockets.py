@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hostsync.errors import Cancelled, UsageError
+from hostsync.state import is_running
 
 # A socket's path may have about 104 bytes, of which the name and ssh's own suffix take 38.
 _LONGEST_FOLDER = 64
@@ -42,21 +43,13 @@ def sweep_abandoned() -> None:
     """Remove the short-lived files and the locks of runs that were killed."""
     for path in socket_folder().iterdir():
         with contextlib.suppress(OSError):
-            if (owner := re.match(r"hostsync-([0-9]{1,9})-", path.name)) and not _is_running(int(owner[1])):
+            if (owner := re.match(r"hostsync-([0-9]{1,9})-", path.name)) and not is_running(int(owner[1])):
                 shutil.rmtree(path, ignore_errors=True)
                 path.unlink(missing_ok=True)
             elif re.fullmatch(r"[0-9a-f]{20}\.lock", path.name):
                 with open(path, "r+") as file:
                     if _holds(file.fileno(), path):
                         path.unlink()
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except (ProcessLookupError, PermissionError):  # Another user's process is no run of ours.
-        return False
-    return True
 
 
 def is_listening(path: Path) -> bool:

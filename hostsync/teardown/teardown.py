@@ -33,6 +33,7 @@ def teardown(fleet: Fleet, options: TeardownOptions, emit: Emit) -> Outcomes:
             outcomes = _clean(fleet, project_id, options, emit)
     if not dry_run:
         fleet.disconnect()
+        fleet.project.sweep_drafts()
     return Outcomes(map(_worded, outcomes.values()), notes=outcomes.notes, problems=outcomes.problems)
 
 

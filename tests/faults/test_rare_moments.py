@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from random import Random
 
 import pytest
@@ -29,6 +30,17 @@ def test_teardown_removes_the_files_of_a_killed_controller(make_cluster, tmp_pat
     assert [path for path in cluster.sockets.iterdir() if not path.is_socket()]
     cluster.task("teardown", env={"TMPDIR": temporary}).expect(0)
     assert [*cluster.sockets.iterdir(), *temporary.iterdir()] == []
+
+
+def test_teardown_removes_the_draft_of_a_record_whose_writer_was_killed(make_cluster):
+    cluster = make_cluster(1)
+    cluster.task("setup").expect(0)
+    dying = "import os, hostsync.cli; os.fsync = lambda _: os.kill(os.getpid(), 9); hostsync.cli.main()"
+    for words in (["setup"], ["launch", "--command", "true"]):
+        cluster.run(sys.executable, "-c", dying, *words).expect(-9)
+    assert len(list(cluster.project.rglob("*.tmp"))) == 2
+    cluster.task("teardown").expect(0)
+    assert list(cluster.project.rglob("*.tmp")) == []
 
 
 def test_teardown_spares_the_files_of_a_living_run(make_cluster):
