@@ -7,5 +7,5 @@ from hostsync.sync.options import SyncOptions
 
 
 @dataclass(frozen=True)
-class SetupOptions(KeysOptions, SyncOptions):
-    pass
+class SetupOptions(SyncOptions, KeysOptions):
+    """SyncOptions comes first, so that its help wins for the flags that `keys` only accepts."""
