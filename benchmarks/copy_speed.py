@@ -35,7 +35,8 @@ BROADCAST_BYTES = 16 * 2**20
 def show(label, *runs):
     seconds = sorted(run.seconds for run in runs)
     spread = f"  ({seconds[0]:.2f} to {seconds[-1]:.2f})" if len(runs) > 1 else ""
-    print(f"  {label:42}{statistics.median(seconds):7.2f} s {runs[-1].sent / 1e6:8.1f} MB sent{spread}")
+    cost = f"{runs[-1].sent / 1e6:7.1f} MB sent, CPU {runs[-1].busy:4.0%}"
+    print(f"  {label:24}{statistics.median(seconds):7.2f} s {cost}{spread}")
     return statistics.median(seconds)
 
 

@@ -17,10 +17,19 @@ _numbers = itertools.count()
 
 @dataclass(frozen=True)
 class Run:
-    """`sent` is counted on the controller's network interface, headers and all."""
+    """`sent` is counted on the controller's network interface, headers and all.
+
+    `busy` is the share of all cores that was in use: near 1, the machine set the pace and not the links.
+    """
 
     seconds: float
     sent: int
+    busy: float
+
+
+def busy_seconds():
+    user, nice, system, _, _, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK") / os.cpu_count()
 
 
 @functools.cache
@@ -73,9 +82,10 @@ class Race:
 
     def _time(self, argv, checksum, **options):
         os.sync()  # An earlier run's writes must not slow this one.
-        sent, started = self.cluster.controller.tx_bytes, time.perf_counter()
+        sent, busy, started = self.cluster.controller.tx_bytes, busy_seconds(), time.perf_counter()
         self.cluster.run(*argv, timeout=3600, **options).expect(0)
-        timed = Run(time.perf_counter() - started, self.cluster.controller.tx_bytes - sent)
+        seconds = time.perf_counter() - started
+        timed = Run(seconds, self.cluster.controller.tx_bytes - sent, (busy_seconds() - busy) / seconds)
         self.check(checksum)
         return timed
 

@@ -3,7 +3,7 @@
 import os
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from hostsync.remote.connection import Connection
@@ -12,6 +12,8 @@ _SINK = 'while read -r size; do head -c "$size" >/dev/null; echo; done'
 _FIRST_BURST = 2**16
 _LAST_BURST = 2**22
 _LONG_ENOUGH = 0.06
+# A delayed acknowledgement or a busy host can make a fast link look slow once.
+_LONGEST_HICCUP = 0.2
 
 
 @dataclass
@@ -28,17 +30,20 @@ def measure_link(connection: Connection, budget: int) -> Link:
     arrivals: queue.SimpleQueue[float] = queue.SimpleQueue()
     timeout = connection.settings.probe_timeout
 
+    def timed(size: int) -> Generator[bytes, None, float]:
+        burst = b"%d\n" % size + os.urandom(size)
+        start = time.monotonic()
+        yield burst
+        link.sent += size
+        return arrivals.get(timeout=timeout + 1) - start
+
     def bursts() -> Iterator[bytes]:
-        size, round_trip = 1, 0.0
+        round_trip = yield from timed(1)
+        size = _FIRST_BURST
         while True:
-            burst = b"%d\n" % size + os.urandom(size)
-            start = time.monotonic()
-            yield burst
-            seconds = arrivals.get(timeout=timeout + 1) - start
-            link.sent += size
-            if size == 1:
-                size, round_trip = _FIRST_BURST, seconds
-                continue
+            seconds = yield from timed(size)
+            if _LONG_ENOUGH < seconds < _LONGEST_HICCUP:
+                seconds = min(seconds, (yield from timed(size)))
             seconds = max(seconds - round_trip, seconds / 2)
             link.rate = size / seconds
             size *= 4
