@@ -52,6 +52,16 @@ def standing_setups(project: Project) -> list[Setup]:
     return [setup for setup in load_setups(project) if setup.standing]
 
 
+def standing_places(setups: Iterable[Setup]) -> set[tuple[object, ...]]:
+    return {
+        place(host)
+        for setup in setups
+        for names in [set(setup.standing)]
+        for host in setup.inventory.hosts
+        if host.name in names
+    }
+
+
 def synced_dirs(project: Project) -> Mapping[tuple[object, ...], tuple[SyncDir, ...]]:
     """By `place`. The record is not read again while it stays the same: a benchmark asks for each host."""
     try:
@@ -86,19 +96,38 @@ def remember_setup(fleet: "Fleet") -> None:
         _save(fleet.project, [*reversed(others), latest])
 
 
-def mark_clean(fleet: "Fleet", names: Iterable[str]) -> None:
-    """These hosts hold nothing more that a bare teardown should come back for."""
+def mark_clean(fleet: "Fleet", names: Iterable[str], any_login: Iterable[str] = ()) -> None:
+    """These hosts hold nothing more that a bare teardown should come back for.
+
+    For those in `any_login`, this login has proved to be the setup's under another spelling.
+    """
     if fleet.settings.dry_run or not load_setups(fleet.project):
         return
     login, wanted = _login(fleet.settings), set(names)
     clean = {_account(host, login) for host in fleet.hosts if host.name in wanted}
+    proved = wanted.intersection(any_login)
+    places = {place(host) for host in fleet.hosts if host.name in proved}
     with fleet.project.lock("setups", wait=True):
         setups = []
         for setup in load_setups(fleet.project):
-            done = {host.name for host in setup.inventory.hosts if _account(host, setup.login) in clean}
+            done = {
+                host.name
+                for host in setup.inventory.hosts
+                if _account(host, setup.login) in clean or place(host) in places
+            }
             standing = tuple(name for name in setup.standing if name not in done)
             setups.append(dataclasses.replace(setup, standing=standing))
         _save(fleet.project, setups)
+
+
+def set_up_by_other_login(fleet: "Fleet") -> list[str]:
+    """Hosts that stand under another user or ssh_config only. This login may not see what they hold."""
+    login, setups = _login(fleet.settings), load_setups(fleet.project)
+    accounts = {_account(host, setup.login) for setup in setups for host in setup.inventory.hosts}
+    standing = standing_places(setups)
+    return [
+        host.name for host in fleet.hosts if place(host) in standing and _account(host, login) not in accounts
+    ]
 
 
 def stored_hosts(fleet: "Fleet") -> dict[str, Any]:

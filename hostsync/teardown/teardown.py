@@ -8,7 +8,7 @@ from hostsync.inventory.ranges import fold_briefly, natural_key
 from hostsync.jobs.cleanup import clean_jobs
 from hostsync.keys.remove import remove_keys, remove_mesh
 from hostsync.outcome import Outcome, Outcomes, Status
-from hostsync.remembered import load_setups, mark_clean
+from hostsync.remembered import load_setups, mark_clean, set_up_by_other_login
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.known_paths import known_paths
 from hostsync.sync.relay.cleanup import remove_relay, stop_relay
@@ -52,17 +52,33 @@ def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) 
         removal = DirectoryRemoval(
             fleet.subset(outcomes.good_hosts), [*staying(fleet), *busy], project_id, options.force
         )
-        outcomes = outcomes.then(removal.run().quietly())
+        removed = removal.run()
+        others = set_up_by_other_login(fleet)
+        outcomes = outcomes.then(removed.quietly()).then(_overlooked(others, removed))
     elif copied:
         outcomes = outcomes.then(Outcomes(notes=[_DIRS_STAY]))
     # Editing authorized_keys takes room, which a full disk has only once the directories are gone.
     outcomes = outcomes.then(remove_relay(_reached(fleet, outcomes), relays, emit).quietly())
     outcomes = outcomes.then(remove_mesh(_reached(fleet, outcomes), emit).quietly())
     if removal:
-        mark_clean(fleet, set(outcomes.good_hosts) - removal.pending)
+        mark_clean(fleet, set(outcomes.good_hosts) - removal.pending, any_login=others)
     if options.remove_keys:
         outcomes = outcomes.then(_keys(fleet, outcomes, options.force, emit))
     return outcomes
+
+
+def _overlooked(others: list[str], removed: Outcomes) -> Outcomes:
+    """Records lie in the login's home, so finding none under another login does not mean clean."""
+    return Outcomes(
+        Outcome(
+            name,
+            Status.FAILED,
+            "not cleaned: it was set up under another login",
+            "give the --user and --ssh-config of that setup, or leave out --hosts",
+        )
+        for name in others
+        if name in removed and removed[name].status is Status.OK
+    )
 
 
 def _keys(fleet: Fleet, so_far: Outcomes, force: bool, emit: Emit) -> Outcomes:

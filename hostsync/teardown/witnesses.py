@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hostsync.remembered import place, standing_setups
+from hostsync.remembered import place, standing_places, standing_setups
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Answers, ask, call
@@ -26,13 +26,7 @@ def may_be_shared(holding: Holding) -> bool:
 
 def staying(fleet: Fleet) -> list[str]:
     """The hosts of the inventory that are set up, and that --limit left out."""
-    standing = {
-        place(host)
-        for setup in standing_setups(fleet.project)
-        for names in [set(setup.standing)]
-        for host in setup.inventory.hosts
-        if host.name in names
-    }
+    standing = standing_places(standing_setups(fleet.project))
     going = set(fleet.names)
     return [host.name for host in fleet.inventory.hosts if place(host) in standing and host.name not in going]
 

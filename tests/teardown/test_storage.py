@@ -134,3 +134,16 @@ def test_another_cluster_of_the_project_is_asked_when_storage_may_be_shared(make
     cluster.write_inventory(["node1"])
     assert "is still used by node2" in first(site.remove(force=True, expect="skipped")).message
     assert snapshot(shared / "sdk") == snapshot(source)
+
+
+def test_a_login_that_cannot_see_the_setup_does_not_call_the_host_clean(make_cluster, source):
+    cluster = make_cluster(1)
+    cluster[0].add_user("ada")
+    site = Site(cluster, source, "/home/ada/sdk")
+    site.sync(user="ada")
+    assert "another login" in first(site.remove(expect="failed")).message
+    site.remove(user="ada", expect="changed")
+
+    site.sync(user="root")
+    site.remove(expect="changed")
+    site.remove(expect="ok")
