@@ -7,13 +7,16 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from hostsync.errors import UsageError
+from hostsync.events import Emit, Notice
 from hostsync.inventory.dirs import parse_dirs
 from hostsync.inventory.model import SyncDir
+from hostsync.remembered import place, synced_dirs
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Variables
 from hostsync.sync.entries import TEMPORARY
 from hostsync.sync.options import SyncOptions
 from hostsync.sync.source import Source
+from hostsync.text import first_few
 
 SourceKey = tuple[str, tuple[str, ...]]
 
@@ -59,11 +62,19 @@ def chosen_dirs(fleet: Fleet, options: SyncOptions) -> Fleet:
     return with_dirs(fleet, parse_dirs(options.dirs)) if options.dirs else fleet
 
 
-def require_dirs(fleet: Fleet) -> None:
-    if not any(host.sync_dirs for host in fleet.hosts):
+def required_dirs(fleet: Fleet, emit: Emit) -> Fleet:
+    """A plain host list names no directories, so it gets those that its hosts were set up with."""
+    if any(host.sync_dirs for host in fleet.hosts):
+        return fleet
+    synced = synced_dirs(fleet.project)
+    hosts = [dataclasses.replace(host, sync_dirs=synced.get(place(host), ())) for host in fleet.hosts]
+    destinations = list(dict.fromkeys(one.dest for host in hosts for one in host.sync_dirs))
+    if not destinations or not all(host.sync_dirs for host in hosts):
         raise UsageError(
             "there are no directories to work on", "pass --dirs, or set sync_dirs in the inventory"
         )
+    emit(Notice(f"Using the directories of the last setup: {first_few(destinations)}"))
+    return fleet.with_hosts(hosts)
 
 
 def read_sources(fleet: Fleet, options: SyncOptions) -> dict[SourceKey, Source]:

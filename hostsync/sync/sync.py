@@ -18,7 +18,7 @@ from hostsync.sync.request import (
     Request,
     chosen_dirs,
     read_sources,
-    require_dirs,
+    required_dirs,
     with_dirs,
 )
 from hostsync.text import first_few, human_bytes
@@ -36,8 +36,7 @@ class Synced:
 
 
 def sync(fleet: Fleet, options: SyncOptions, emit: Emit) -> Outcomes:
-    fleet = chosen_dirs(fleet, options)
-    require_dirs(fleet)
+    fleet = required_dirs(chosen_dirs(fleet, options), emit)
     with changing_hosts(fleet, options) as request:
         remember(fleet, request)
         return copy(fleet, request, emit).outcomes

@@ -14,15 +14,14 @@ from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, Change
 from hostsync.sync.options import SyncOptions
 from hostsync.sync.report import MOST_PATHS, paths_per_host, some_paths
-from hostsync.sync.request import Request, chosen_dirs, read_sources, require_dirs
+from hostsync.sync.request import Request, chosen_dirs, read_sources, required_dirs
 from hostsync.sync.survey import Target, survey
 from hostsync.sync.venvs import check_venvs, find_venvs
 from hostsync.text import first_few, plural
 
 
 def verify(fleet: Fleet, options: SyncOptions, emit: Emit) -> Outcomes:
-    fleet = chosen_dirs(fleet, options)
-    require_dirs(fleet)
+    fleet = required_dirs(chosen_dirs(fleet, options), emit)
     request = Request(options, read_sources(fleet, options), fleet.project.id(create=False))
     return Verifier(request).run(fleet)
 

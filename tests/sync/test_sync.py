@@ -241,3 +241,12 @@ def test_builds_are_copied_without_a_record_and_swept_by_any_teardown(site):
     assert load_setups(project) == []
     site.teardown(expect="changed")
     assert not site.cluster[0].path("~/.hostsync").exists()
+
+
+def test_a_plain_host_list_gets_the_directories_that_it_was_set_up_with(make_loopback, tmp_path):
+    cluster = make_loopback(2)
+    source = write(tmp_path / "sdk", SDK)
+    cluster.task("sync", "--limit", "node1", "--dirs", f"{source}:~/sdk").expect(0)
+    write(source, {"new": "file"})
+    assert cluster.task("verify", "--limit", "node1").statuses == {"node1": "failed"}
+    assert "no directories" in cluster.task("sync").expect(1).err
