@@ -19,11 +19,15 @@ if TYPE_CHECKING:
     from hostsync.tasks.session import Session
 
 Options = TypeVar("Options")
-HostsRule = Literal["required", "optional", "none", "standing"]
+HostsRule = Literal["required", "optional", "none", "standing", "fabric"]
 
 
 class OperationTask(Task[Any]):
-    """`hosts="standing"` is teardown's rule for finding hosts. `log` is kept even without --log-dir."""
+    """`log` is kept even without --log-dir.
+
+    `hosts="standing"` is teardown's rule for finding hosts. Under "fabric" they may come from a
+    description of the fabric, and then the task applies `session.limit` itself.
+    """
 
     def __init__(
         self,

@@ -80,7 +80,9 @@ def _targets(
         found: Targets | None = _teardown_targets(session.project, common, configured, options)
     else:
         found = find_targets(session.project, common.hosts, configured)
-    if found is None and (task.hosts_rule == "required" or common.limit is not None):
+    if found is None and task.hosts_rule == "fabric":
+        session.limit = common.limit
+    elif found is None and (task.hosts_rule == "required" or common.limit is not None):
         raise no_hosts()
     return limit_targets(found, common.limit, session.project) if found else Targets()
 

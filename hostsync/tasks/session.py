@@ -31,6 +31,7 @@ class Session:
         self.screen = screen
         self.settings = Settings()
         self.targets = Targets()
+        self.limit: str | None = None  # A --limit that had no inventory to apply to.
         self.password: str | None = None
         self.listeners: list[Emit] = []
         self.interrupted = threading.Event()

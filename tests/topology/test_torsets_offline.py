@@ -157,3 +157,15 @@ def test_a_newer_or_damaged_record_is_refused_and_a_new_run_mends_it(run, tmp_pa
 def test_the_store_imports_nothing_heavy():
     code = "import sys, hostsync.topology.store; print({'fabric', 'yaml', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_limit_needs_no_inventory_when_a_file_or_the_last_run_names_the_hosts(tmp_path):
+    def hostsync(*words):
+        command = [sys.executable, "-c", "from hostsync.cli import main; main()", *words, "--json"]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    (tmp_path / "fabric").write_text(made_up().ibnetdiscover())
+    found = hostsync("torsets", "--topology-file", "fabric", "--limit", "!gpu[1-5]")
+    assert found["torsets"]["torset-00"] == ["gpu6", "gpu7", "gpu8"]
+    chosen = hostsync("hostfile", "--limit", "torset-00", "--names-from", "inventory")
+    assert chosen["text"] == "gpu6\ngpu7\ngpu8\n"
