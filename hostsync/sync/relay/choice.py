@@ -32,8 +32,10 @@ def choose_codec(rate: float, programs: Collection[str]) -> Codec:
         level = "-9" if rate < 2.5e6 else "-3" if rate < 150e6 else "-1"
         # Threads hand over megabytes at a time, which on a slow link would look like a stall.
         threads = "--single-thread" if rate < 20e6 else "-T4"
+        # A window that stays in the CPU's cache unpacks faster, for a twentieth more bytes.
+        window = ("--zstd=wlog=18",) if rate > 8e6 else ()
         # rsync has a checksum of its own for every file.
-        return Codec(("zstd", "-qc", "--no-check", level, threads), "zstd -qdc")
+        return Codec(("zstd", "-qc", "--no-check", level, threads, *window), "zstd -qdc")
     if "gzip" in programs and rate < 30e6:
         return Codec(("gzip", "-c", "-6" if rate < 5e6 else "-1"), "gzip -dc")
     return Codec(("cat",), "cat")

@@ -41,6 +41,8 @@ listen() {
 
 expand() {
     exec 5<packed
+    # Between two pipes, the I/O threads of zstd 1.5.4 and later only add copying.
+    case $decompress in zstd*) ! zstd --no-asyncio -V </dev/null || decompress="$decompress --no-asyncio" ;; esac
     $decompress <&5 >plain &
     echo $! >"pid$place"
     wait
