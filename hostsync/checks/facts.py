@@ -8,6 +8,7 @@ from typing import Any
 
 from hostsync.checks.gather import Answer, Answers
 from hostsync.checks.gpus import TOOLS, GpuProcess
+from hostsync.topology.sysfs import SysfsPort, parse_ports
 
 Facts = dict[str, Any]
 
@@ -143,22 +144,21 @@ def _per_process(processes: Iterable[GpuProcess]) -> list[Facts]:
     return list(by_pid.values())[:_MAX_ITEMS]
 
 
+def _port(port: SysfsPort) -> Facts:
+    speed = re.match(r"[0-9]{1,6}(\.[0-9]+)?", port.rate)
+    return {
+        "name": f"{port.adapter}:{port.number}",
+        "link_layer": "InfiniBand" if port.link_layer == "IB" else port.link_layer,
+        "state": port.state.rpartition(" ")[2].lower(),
+        "rate": (float if speed[1] else int)(speed[0]) if speed else None,
+        "firmware": port.firmware,
+    }
+
+
 def _ports(text: str) -> Facts:
     """Adapters are told apart by link layer, never by name. Ethernet ones are counted as RoCE."""
-    ports: list[Facts] = []
-    for line in text.splitlines()[:_MAX_ITEMS]:
-        if line.count("|") == 5 and len(line) <= _MAX_TEXT:
-            device, number, layer, state, rate, firmware = line.split("|")
-            speed = re.match(r"[0-9]{1,6}(\.[0-9]+)?", rate)
-            ports.append(
-                {
-                    "name": f"{device}:{number}",
-                    "link_layer": "InfiniBand" if layer in ("InfiniBand", "IB") else layer,
-                    "state": state.rpartition(" ")[2].lower(),
-                    "rate": (float if speed[1] else int)(speed[0]) if speed else None,
-                    "firmware": firmware,
-                }
-            )
+    lines = (line for line in text.splitlines()[:_MAX_ITEMS] if len(line) <= _MAX_TEXT)
+    ports = list(map(_port, parse_ports(lines)))
     active = [port for port in ports if port["state"] == "active"]
     fabric = [port for port in active if port["link_layer"] == "InfiniBand"]
     return {

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from hostsync.errors import TimedOut
 from hostsync.remote.connection import Connection
 from hostsync.remote.scripts import home_path, script
+from hostsync.topology.sysfs import port_lister
 
 _LINE = re.compile(r"([a-z_0-9]{1,20})([<> +])(.*)", re.DOTALL)
 _CLOCK = re.compile(r"([0-9]{1,12})(\.[0-9]{9})?")
@@ -64,7 +65,8 @@ class Answers:
 def gather(connection: Connection, paths: Sequence[str]) -> Answers:
     """Never under sudo: the limits and tools that matter are those of the user who will run jobs."""
     disks = "".join(f"probe disk{index} disk {home_path(path)}\n" for index, path in enumerate(paths))
-    text = script(__package__, "probes.sh", mark=secrets.token_hex(8)) + disks + "wait\n"
+    probes = script(__package__, "probes.sh", mark=secrets.token_hex(8))
+    text = port_lister(connection.target) + probes + disks + "wait\n"
 
     def ask() -> Answers:
         answers = Answers()

@@ -37,20 +37,6 @@ system() {
     return 0
 }
 
-infiniband() {
-    for port in /sys/class/infiniband/*/ports/*; do
-        [ -d "$port" ] || continue
-        device=${port%/ports/*}
-        printf '%s|%s' "${device##*/}" "${port##*/}"
-        for file in "$port/link_layer" "$port/state" "$port/rate" "$device/fw_ver"; do
-            value=
-            read -r value 2>/dev/null <"$file"
-            printf '|%s' "$value"
-        done
-        echo
-    done
-}
-
 # A destination that is not there yet will be on the disk of its nearest parent.
 disk() {
     path=$1
@@ -62,7 +48,7 @@ disk() {
 }
 
 probe system system
-probe infiniband infiniband
+probe infiniband list_ports
 if command -v python3 >/dev/null; then probe python python3 -V; else probe python python -V; fi
 probe rsync rsync --version
 probe nvidia nvidia-smi --query-gpu=index,name,driver_version --format=csv,noheader

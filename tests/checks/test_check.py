@@ -11,6 +11,7 @@ from hostsync.checks.options import CheckOptions
 from hostsync.demo.scratch import wait_for
 from hostsync.events import ignore
 from hostsync.outcome import Status
+from hostsync.topology.madeup import MadeUpFabric
 from tests.checks import stand_ins
 from tests.rigs.needs import need
 
@@ -152,3 +153,12 @@ def test_the_probes_run_on_busybox(make_loopback):
     assert (facts["gpus"], facts["kernel"]) == (64, platform.release())
     assert facts["disk_free"] and facts["memlock"]
     assert abs(facts["clock_skew"]) <= facts["clock_error"]
+
+
+def test_the_ports_are_those_that_torsets_reads_under_sysfs_root(loopback):
+    fabric = MadeUpFabric.rail_optimised(["node1"], hosts_per_torset=1, rails=3)
+    fabric.pull("node1", 2)
+    fabric.write_sysfs("node1", loopback[0].path("~/my sys"))
+    loopback.write_inventory(sysfs_root="~/my sys")
+    facts = checked(loopback, ["node1"])["node1"].data["facts"]
+    assert (facts["ib_ports"], facts["ib_rate"], facts["ib_firmware"]) == (2, 200, None)

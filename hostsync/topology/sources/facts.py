@@ -9,6 +9,7 @@ from hostsync.remote.scripts import script
 from hostsync.topology.fabric import Port, device_name
 from hostsync.topology.formats.ports import in_device_order, make_port, parse_ibstat
 from hostsync.topology.options import SourceOptions
+from hostsync.topology.sysfs import parse_ports, port_lister
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,9 @@ def ask_hosts(fleet: Fleet, options: SourceOptions) -> Results[Facts]:
 
 
 def ask_host(connection: Connection, options: SourceOptions) -> Facts:
-    text = script(
+    text = port_lister(connection.target) + script(
         __package__,
         "facts.sh",
-        sysfs=str(connection.target.variables.get("sysfs_root") or "/sys"),
         ibnetdiscover=options.ibnetdiscover_path or "",
         sharp=options.sharp_cmd_path or "",
     )
@@ -42,11 +42,10 @@ def parse_facts(text: str) -> Facts:
         key, _, value = line.partition("|")
         values[key].append(value)
     ports = list(parse_ibstat(values["ibstat"]))
-    for fields in (value.split("|") for value in values["port"]):
-        if len(fields) == 6:
-            adapter, number, link_layer, gid, state, rate = fields
-            # The last four groups of the first GID are the port's GUID.
-            if port := make_port(device_name(adapter, number), link_layer, gid[-19:], state, rate):
-                ports.append(port)
+    for own in parse_ports(values["port"]):
+        device = device_name(own.adapter, own.number)
+        # The last four groups of the first GID are the port's GUID.
+        if port := make_port(device, own.link_layer, own.gid[-19:], own.state, own.rate):
+            ports.append(port)
     found = ("".join(values[key][:1]) for key in ("instance", "ibnetdiscover", "sharp_cmd"))
     return Facts(in_device_order(ports), *found)

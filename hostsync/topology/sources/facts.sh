@@ -1,4 +1,4 @@
-# Prints a host's InfiniBand ports, fabric tools and cloud id. Needs: sysfs, ibnetdiscover, sharp.
+# Prints a host's InfiniBand ports, fabric tools and cloud id. Needs: sysfs.sh, ibnetdiscover, sharp.
 # shellcheck disable=SC2154
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -7,30 +7,15 @@ at_home() {
     case $1 in "~/"*) path=$HOME/${1#"~/"} ;; *) path=$1 ;; esac
 }
 
-first_line() {
-    line=
-    [ -r "$1" ] && read -r line <"$1"
-} 2>/dev/null
-
-at_home "$sysfs"
-sysfs=$path
-for port in "$sysfs"/class/infiniband/*/ports/*; do
-    [ -d "$port" ] || continue
-    adapter=${port%/ports/*}
-    printf 'port|%s|%s' "${adapter##*/}" "${port##*/}"
-    for file in link_layer gids/0 state rate; do
-        first_line "$port/$file"
-        printf '|%s' "$line"
-    done
-    echo
-done
+list_ports | sed 's/^/port|/'
 # A container may hide sysfs and still be given a way to ask.
 if [ ! -d "$sysfs/class/infiniband" ] && command -v ibstat >/dev/null 2>&1; then
     ibstat 2>/dev/null </dev/null | sed 's/^/ibstat|/'
 fi
 
-first_line "$sysfs/devices/virtual/dmi/id/board_asset_tag"
-printf 'instance|%s\n' "$line"
+tag=
+read -r tag 2>/dev/null <"$sysfs/devices/virtual/dmi/id/board_asset_tag"
+printf 'instance|%s\n' "$tag"
 
 at_home "${ibnetdiscover:-ibnetdiscover}"
 printf 'ibnetdiscover|%s\n' "$(command -v "$path")"
