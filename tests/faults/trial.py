@@ -21,7 +21,7 @@ from tests.rigs.namespaces import NamespaceCluster
 PAIRS = list(itertools.product(FAULTS, OPERATIONS))
 INVARIANTS = ("intact", "login", "truthful", "converges", "clean", "orderly")
 _HUNG = 150
-_measuring = threading.Lock()
+_measuring = {}
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,9 @@ class Result:
 
 
 def run_trial(plan):
-    with _measuring:
-        packets = course(plan.operation, plan.used and "setup" in plan.operation, plan.elaborate)
+    kind = (plan.operation, plan.used and "setup" in plan.operation, plan.elaborate)
+    with _measuring.setdefault(kind, threading.Lock()):
+        packets = course(*kind)
     with NamespaceCluster(3) as cluster:
         trial = Trial(cluster, plan)
         try:
