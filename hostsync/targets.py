@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hostsync.errors import UsageError
 from hostsync.inventory.load import load_inventory
 from hostsync.inventory.model import Host, Inventory
-from hostsync.inventory.ranges import fold_briefly
+from hostsync.inventory.ranges import folded
 from hostsync.inventory.select import select
 from hostsync.remembered import Setup, failed_hosts, load_setups, place, restored_hosts
 from hostsync.state import Project
@@ -154,7 +154,7 @@ def _short(source: str) -> str:
 
 def _describe(setup: Setup) -> str:
     user = f" --user {setup.login['user']}" if setup.login["user"] else ""
-    return f"{_short(setup.inventory.source)}{user}: {fold_briefly(setup.standing or setup.names)}"
+    return f"{_short(setup.inventory.source)}{user}: {folded(setup.standing or setup.names)}"
 
 
 def _ambiguous(why: str, choices: Sequence[str]) -> UsageError:

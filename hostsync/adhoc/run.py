@@ -34,7 +34,7 @@ def run(fleet: Fleet, options: RunOptions, emit: Emit) -> Outcomes:
                 _plan(connection, options) if fleet.settings.dry_run else _execute(connection, text, out, err)
             )
         except HostError as error:
-            remedy = "raise --timeout" if isinstance(error, TimedOut) else error.remedy
+            remedy = error.remedy or ("raise --timeout" if isinstance(error, TimedOut) else "")
             outcome = dataclasses.replace(Outcome.from_error(connection.name, error), remedy=remedy)
         data = {"exit_code": None, **outcome.data, "stdout": out.finish(), "stderr": err.finish()}
         if out.capture.truncated or err.capture.truncated:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hostsync.errors import UsageError
+from hostsync.jobs.options import Engine, Launcher
 from hostsync.options import option
 
 DEFAULT_TOLERANCE = 10.0
@@ -46,13 +47,11 @@ class SuiteOptions:
     container: str | None = option(
         None, "Image to run in, or `none`. Default: none, but a ROCm image for rccl."
     )
-    engine: Literal["auto", "docker", "podman"] | None = option(None, "Container engine. Default: auto.")
+    engine: Engine | None = option(None, "Container engine. Default: auto.")
     mounts: tuple[str, ...] = option((), "Folders to mount beside the synced ones: PATH or SRC:DEST[:ro].")
     container_args: str | None = option(None, "More flags for docker run or podman run.")
     privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)
-    launcher: Literal["ssh", "mpirun", "srun"] | None = option(
-        None, "What starts the ranks. Default: the suite's."
-    )
+    launcher: Launcher | None = option(None, "What starts the ranks. Default: the suite's.")
     mpirun: str | None = option(None, "Name or path of mpirun on the hosts.")
     launcher_args: str | None = option(None, "More flags for mpirun or srun.")
     start_timeout: float | None = option(

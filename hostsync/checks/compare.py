@@ -1,11 +1,11 @@
 """Set each host's facts against the majority's."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from hostsync.checks.facts import Facts, Survey, port_summary
+from hostsync.grouping import grouped
 from hostsync.text import first_few, human_bytes
 
 # Memory differs a little between equal hosts, and free disk a lot.
@@ -88,9 +88,7 @@ def _comparisons(surveys: Mapping[str, Survey]) -> Iterator[Comparison]:
 
 
 def _grouped(hosts: ByHost, describe: Callable[[Facts], str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for name, facts in hosts.items():
-        groups[describe(facts)].append(name)
+    groups = grouped(hosts, lambda name: describe(hosts[name]))
     return dict(sorted(groups.items(), key=lambda item: -len(item[1])))
 
 

@@ -10,7 +10,7 @@ from hostsync.errors import UsageError
 from hostsync.inventory.draft import Draft, Variable, check_host_count
 from hostsync.inventory.lines import Line, split_assignments
 from hostsync.inventory.names import Pattern, parse_pattern
-from hostsync.inventory.ranges import fold_briefly, split_list
+from hostsync.inventory.ranges import folded, split_list
 from hostsync.text import suggestion
 
 _SYNONYMS = {"slots": "slots", "cpu": "slots", "count": "slots", "max_slots": "max_slots"}
@@ -169,7 +169,7 @@ def _slots_from_repeats(
     if len(repeated) == len(counts) or max(counts.values()) > 2 or most_in_runs:
         return {name: str(count) for name, count in counts.items()}
     source = mentions[0][1].line.where.source
-    draft.warn(f"{source} lists {fold_briefly(repeated)} twice, read as once; for two slots write slots=2")
+    draft.warn(f"{source} lists {folded(repeated)} twice, read as once; for two slots write slots=2")
     return {}
 
 

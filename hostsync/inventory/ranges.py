@@ -95,9 +95,9 @@ def natural_key(name: str) -> tuple[tuple[str | int, ...], str]:
 def fold(names: Iterable[str]) -> str:
     """The short form, such as `gpu[001-062],login1`.
 
-    The order is kept, so that `expand` gives the list back. Sort by `natural_key` first if it means nothing.
+    The order is kept, so that `expand` gives the list back. Messages use `folded`.
     """
-    folded = []
+    pieces = []
     split = (_NUMBERS.split(name) for name in names)
     for words, alike in itertools.groupby(split, key=lambda parts: parts[::2]):
         blocks = [[[number] for number in parts[1::2]] for parts in alike]
@@ -105,18 +105,19 @@ def fold(names: Iterable[str]) -> str:
             blocks = _join_along(blocks, axis)
         for block in blocks:
             numbers = map(_bracketed, block)
-            folded.append("".join(itertools.chain(*itertools.zip_longest(words, numbers, fillvalue=""))))
-    return ",".join(folded)
+            pieces.append("".join(itertools.chain(*itertools.zip_longest(words, numbers, fillvalue=""))))
+    return ",".join(pieces)
 
 
-def fold_briefly(names: Iterable[str], limit: int = 300) -> str:
-    """For messages: `gpu[001-006,008] and 150 more`, if all would take more than `limit` characters."""
-    listed = list(names)
+def folded(names: Iterable[str], limit: int | None = 300) -> str:
+    """Sorted for the eye: `gpu[001-006,008] and 150 more`, if all would take more than `limit` characters."""
+    listed = sorted(names, key=natural_key)
 
     def naming(count: int) -> str:
         return f"{fold(listed[:count])} and {len(listed) - count:,} more"
 
-    if len(whole := fold(listed)) <= limit or len(listed) == 1:
+    whole = fold(listed)
+    if limit is None or len(whole) <= limit or len(listed) == 1:
         return whole
     fitting = bisect.bisect(range(1, len(listed)), limit, key=lambda count: len(naming(count)))
     return naming(max(fitting, 1))

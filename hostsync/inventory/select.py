@@ -10,7 +10,7 @@ from hostsync.inventory.limits import MAX_BYTES
 from hostsync.inventory.lines import content_lines
 from hostsync.inventory.model import Host, Inventory
 from hostsync.inventory.names import is_ipv6
-from hostsync.inventory.ranges import expand_name, fold_briefly, split_list
+from hostsync.inventory.ranges import expand_name, folded, split_list
 from hostsync.text import suggestion
 from hostsync.textfile import read_text
 
@@ -136,7 +136,7 @@ class _Matcher:
         if hosts and not sliced:
             return hosts
         if hosts and len(named) == len(expand_name(term)) and set(hosts) != set(sliced):
-            by_name, by_position = fold_briefly(hosts), fold_briefly(sliced)
+            by_name, by_position = folded(hosts), folded(sliced)
             message = f"{term!r} could be {by_name} by name, or {by_position} by position in the group"
             raise UsageError(message, "write the one that you mean as it is shown here")
         return sliced

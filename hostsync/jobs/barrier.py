@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from hostsync.errors import Cancelled, HostError, TimedOut, Unreachable
 from hostsync.events import Emit, HostFinished, Notice, PhaseStarted
-from hostsync.inventory.ranges import fold_briefly
+from hostsync.inventory.ranges import folded
 from hostsync.jobs.channels import channel
 from hostsync.jobs.monitor import Monitor
 from hostsync.jobs.output import last_lines
@@ -120,7 +120,7 @@ class Barrier:
     def _announce(self, pending: dict[str, HostError]) -> None:
         reasons = "; ".join(list(dict.fromkeys(error.message for error in pending.values()))[:3])
         limit = f"up to {self._start_timeout:g} s (--start-timeout)"
-        self._emit(Notice(f"Waiting {limit} for {fold_briefly(pending)}: {reasons}"))
+        self._emit(Notice(f"Waiting {limit} for {folded(pending)}: {reasons}"))
 
 
 def _may_pass(error: HostError) -> bool:

@@ -51,7 +51,7 @@ def see_stopped(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | N
                 emit(HostFinished(nodes[index].host, index in monitor.abandoned))
             return not waiting
 
-        emit(PhaseStarted(f"Stopping job {journal.job.id}", tuple(nodes[index].host for index in waiting)))
+        emit(PhaseStarted(f"stopping job {journal.job.id}", tuple(nodes[index].host for index in waiting)))
         monitor.run(until=all_stopped)
         all_stopped()
     settle(fleet, journal, monitor.abandoned)
@@ -76,7 +76,7 @@ def settle(fleet: Fleet, journal: Journal, abandoned: set[int]) -> None:
         return None
 
     answering = fleet.subset(name for name, index in dirty.items() if index not in abandoned)
-    results = answering.each(clean, phase="Cleaning up")
+    results = answering.each(clean, phase="cleaning up")
     if cleaned := [dirty[name] for name, error in results.values.items() if not error]:
         journal.note("clean", *cleaned)
     for name, error in results.values.items():

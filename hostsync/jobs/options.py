@@ -6,13 +6,17 @@ from typing import Literal
 
 from hostsync.options import option
 
+Launcher = Literal["ssh", "mpirun", "srun"]
+Engine = Literal["auto", "docker", "podman"]
+Accelerator = Literal["none", "rocm", "cuda", "ascend"]
+
 _WHICH_JOB = "A job's number or name."
 
 
 @dataclass(frozen=True)
 class LaunchOptions:
     command: str = option("", "Shell command that every rank runs.")
-    launcher: Literal["ssh", "mpirun", "srun"] = option("ssh", "What starts the ranks.")
+    launcher: Launcher = option("ssh", "What starts the ranks.")
     slots: int | None = option(None, "Ranks on each host. Default: the inventory's slots, else 1.", minimum=1)
     count: int | None = option(None, "Use this many hosts, from as few torsets as possible.", minimum=1)
     per_torset: bool = option(False, "Run a separate job on each torset, all at once.")
@@ -25,10 +29,8 @@ class LaunchOptions:
     mpirun: str = option("mpirun", "Name or path of mpirun on the hosts.")
     launcher_args: str = option("", "More flags for mpirun or srun.")
     container: str | None = option(None, "Run the ranks in a container of this image.")
-    engine: Literal["auto", "docker", "podman"] = option("auto", "Container engine.")
-    accelerator: Literal["none", "rocm", "cuda", "ascend"] = option(
-        "none", "Devices that the container gets."
-    )
+    engine: Engine = option("auto", "Container engine.")
+    accelerator: Accelerator = option("none", "Devices that the container gets.")
     mounts: tuple[str, ...] = option((), "Folders to mount beside the synced ones: PATH or SRC:DEST[:ro].")
     pull: Literal["missing", "always", "never"] = option("missing", "When to pull the image.")
     privileged: bool = option(False, "Run the container in privileged mode.", dangerous=True)

@@ -1,19 +1,14 @@
 """The HCCL rank table of a job, which also settles the order of its hosts and their slots."""
 
-import json
-from pathlib import Path
-from typing import Any
-
 from hostsync.errors import UsageError
 from hostsync.jobs.barrier import HostsNotReady
 from hostsync.jobs.options import LaunchOptions
 from hostsync.remote.fleet import Fleet
 from hostsync.text import first_few, plural
-from hostsync.textfile import read_text
 from hostsync.topology.addresses import peer_addresses
 from hostsync.topology.hccl.devices import read_servers
-from hostsync.topology.hccl.rules import broken_rules
 from hostsync.topology.hccl.table import rank_table
+from hostsync.topology.hccl.validate import read_rank_table
 from hostsync.topology.names import match_names
 
 
@@ -45,12 +40,8 @@ def table_and_slots(fleet: Fleet, options: LaunchOptions) -> tuple[str, dict[str
 def read_table(fleet: Fleet, options: LaunchOptions) -> tuple[str, dict[str, int]]:
     """The checked text, and server id -> devices in rank order."""
     path = str(options.rank_table)
-    text = read_text(Path(path).expanduser(), what="rank table")
-    try:
-        table: Any = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not JSON: {error}", "`hostfile --format hccl` writes a table") from None
-    if broken := broken_rules(table):
+    text, table, broken = read_rank_table(path)
+    if broken:
         raise UsageError(f"{path}: {broken[0].message}", f"`hostfile --validate {path}` lists every fault")
     servers = sorted(table["server_list"], key=lambda server: int(server["device"][0]["rank_id"]))
     listed = {server["server_id"]: len(server["device"]) for server in servers}

@@ -7,7 +7,7 @@ import time
 
 from hostsync.errors import Cancelled, HostError
 from hostsync.events import Emit, Notice, PhaseStarted
-from hostsync.inventory.ranges import fold_briefly
+from hostsync.inventory.ranges import folded
 from hostsync.jobs import hostside
 from hostsync.jobs.barrier import Barrier, HostsNotReady
 from hostsync.jobs.bundle import supervisor_text
@@ -77,14 +77,14 @@ def _conduct(
         hostside.prepare(connection, job, index, supervisor_text(plan, index, connection.target))
 
     try:
-        barrier.on_every_host(fleet, prepare, "Sending the job")
+        barrier.on_every_host(fleet, prepare, "sending the job")
     except HostsNotReady as refusal:
         _note_refusal(journal, refusal)
-    emit(PhaseStarted("Getting ready", fleet.names))
+    emit(PhaseStarted("getting ready", fleet.names))
     with Monitor(fleet, journal, emit, printer) as monitor:
         if barrier.await_ready(monitor):
             journal.note(f"started {time.time()}")
-            emit(Notice(f"Job {job.id}: {plural(job.size, 'rank')} on {fold_briefly(indexes)}"))
+            emit(Notice(f"Job {job.id}: {plural(job.size, 'rank')} on {folded(indexes)}"))
             if plan.options.detach and _let_go(monitor, emit):
                 return
         monitor.run()
@@ -118,7 +118,7 @@ def _let_go(monitor: Monitor, emit: Emit) -> bool:
     if journal.cause or not monitor.active:
         return False
     if len(job.nodes) > 1 and unlinked():
-        why = f"{fold_briefly(unlinked())} cannot reach {job.nodes[0].host}, or Python 3.7 is missing"
+        why = f"{folded(unlinked())} cannot reach {job.nodes[0].host}, or Python 3.7 is missing"
         emit(
             Notice(f"{why}: a failure stops the other hosts only once `jobs` or `logs` sees it", warning=True)
         )
@@ -133,7 +133,7 @@ def _interrupt(fleet: Fleet, journal: Journal, emit: Emit, printer: Printer | No
     states = zip(journal.job.nodes, journal.nodes, strict=True)
     if dirty := [node.host for node, state in states if "clean" not in state]:
         remedy = f"run `stop --job {journal.job.id}` later"
-        emit(Notice(f"{fold_briefly(dirty)} could not be cleaned: {remedy}", warning=True))
+        emit(Notice(f"{folded(dirty)} could not be cleaned: {remedy}", warning=True))
 
 
 def _never_begun(fleet: Fleet, options: LaunchOptions, refusal: HostsNotReady) -> JobResult:
@@ -158,7 +158,7 @@ def _note_refusal(journal: Journal, refusal: HostsNotReady) -> None:
 
 def _new_job(fleet: Fleet, options: LaunchOptions, nodes: tuple[Node, ...]) -> Job:
     project, dry_run = fleet.project, fleet.settings.dry_run
-    project_id = (project.known_id() or "PROJECT") if dry_run else project.ensure_id()
+    project_id = project.id(create=not dry_run)
     folder = next_folder(project) if dry_run else claim_folder(project)
     return Job(
         folder=folder,
@@ -176,9 +176,7 @@ def _new_job(fleet: Fleet, options: LaunchOptions, nodes: tuple[Node, ...]) -> J
 def _with_synced_dirs(fleet: Fleet) -> Fleet:
     """What `setup --dirs` copied is in no inventory, but is to be mounted too."""
     synced = synced_dirs(fleet.project)
-    result = fleet.subset(fleet.names)
-    result.hosts = tuple(
+    return fleet.with_hosts(
         dataclasses.replace(host, sync_dirs=(*synced.get(place(host), ()), *host.sync_dirs))
         for host in fleet.hosts
     )
-    return result

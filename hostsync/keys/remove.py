@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hostsync.errors import HostError
 from hostsync.events import Emit
-from hostsync.inventory.ranges import fold_briefly, natural_key
+from hostsync.inventory.ranges import folded
 from hostsync.keys import mesh
 from hostsync.keys.host_script import call
 from hostsync.keys.keyring import Keyring
@@ -97,7 +97,7 @@ def _remove(connection: Connection, project: str, part: _Part, still_used_by: se
     if still_used_by:
         if not dry_run:
             call(connection, project, part.files, f"leave_record {part.name}")
-        others = fold_briefly(sorted(still_used_by, key=natural_key))
+        others = folded(still_used_by)
         return Outcome(
             connection.name, Status.SKIPPED, f"{part.what} stays: the home is shared with {others}"
         )

@@ -4,11 +4,11 @@ import itertools
 import os
 from collections.abc import Sequence
 
+from hostsync.grouping import grouped
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Answers, ask, call, host_script
 from hostsync.sync.difference import CONTENT, DIFFERENT, HIDDEN, MISSING, MODE
-from hostsync.sync.grouping import grouped
 from hostsync.sync.ledger import list_name, pack
 from hostsync.sync.plan import Step
 from hostsync.sync.source import Source

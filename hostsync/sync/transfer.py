@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from hostsync.errors import HostError
 from hostsync.events import Emit, Event, HostFinished, PhaseStarted, Transferred
+from hostsync.grouping import grouped
 from hostsync.outcome import Outcome
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, HIDDEN, SENT, Change
 from hostsync.sync.entries import PARTIAL, size_of
-from hostsync.sync.grouping import grouped
 from hostsync.sync.ledger import pack
 from hostsync.sync.plan import Plan, Step
 from hostsync.sync.receiver import Receiver

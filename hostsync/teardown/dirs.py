@@ -5,11 +5,11 @@ import functools
 from collections.abc import Sequence
 
 from hostsync.errors import HostError, Unreachable
+from hostsync.grouping import grouped
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.answers import Answers, ask, call
-from hostsync.sync.grouping import grouped
 from hostsync.sync.known_paths import known_paths
 from hostsync.sync.place import is_within
 from hostsync.sync.report import paths_per_host

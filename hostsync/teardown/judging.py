@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from hostsync.errors import HostError
+from hostsync.grouping import grouped
 from hostsync.outcome import Outcome
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
-from hostsync.sync.grouping import grouped
 from hostsync.sync.sameness import Probes
 from hostsync.teardown.holdings import Holding, claim
 from hostsync.teardown.verdict import (

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 
 from hostsync.events import Emit
-from hostsync.inventory.ranges import fold_briefly, natural_key
+from hostsync.inventory.ranges import folded
 from hostsync.jobs.cleanup import clean_jobs
 from hostsync.keys.remove import remove_keys, remove_mesh
 from hostsync.outcome import Outcome, Outcomes, Status
@@ -84,7 +84,7 @@ def _overlooked(others: list[str], removed: Outcomes) -> Outcomes:
 def _keys(fleet: Fleet, so_far: Outcomes, force: bool, emit: Emit) -> Outcomes:
     """The key goes last of all: it may be the only way back to a host that is not clean."""
     if unclean := [*so_far.bad_hosts, *staying(fleet)]:
-        names = fold_briefly(sorted(unclean, key=natural_key))
+        names = folded(unclean)
         return Outcomes(problems=[f"No key was removed, since not every host is clean: {names}"])
     return remove_keys(fleet, force, emit).quietly()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from hostsync.inventory.ranges import fold, natural_key
+from hostsync.inventory.ranges import folded
 from hostsync.outcome import Status
 from hostsync.sync.protection import protection
 from hostsync.teardown.holdings import Holding
@@ -108,4 +108,4 @@ def source_verdict(relation: str) -> Verdict | None:
 
 @functools.lru_cache(8)  # Every directory may have the same thousand hosts to name.
 def _folded(names: tuple[str, ...]) -> str:
-    return fold(sorted(set(names), key=natural_key))
+    return folded(set(names), None)

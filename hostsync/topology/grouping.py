@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from hostsync.errors import UsageError
+from hostsync.grouping import grouped
 from hostsync.inventory.ranges import natural_key
 from hostsync.topology.unionfind import UnionFind
 
@@ -42,9 +43,7 @@ def group_hosts(leaves: Leaves) -> Grouping:
 
 def _majority_groups(leaves: Leaves) -> list[list[str]]:
     """Join two hosts when they share more than half the links of the one that has more."""
-    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for host in leaves:
-        alike[tuple(sorted(leaves[host]))].append(host)
+    alike = grouped(leaves, lambda host: tuple(sorted(leaves[host])))
     # A second port on one leaf is a link of its own.
     links = [{(leaf, n) for leaf, count in Counter(own).items() for n in range(count)} for own in alike]
     frequency = Counter(link for own in links for link in own)

@@ -7,7 +7,7 @@ from pathlib import Path
 from hostsync.errors import UsageError
 from hostsync.events import Emit, Notice
 from hostsync.inventory.model import Host
-from hostsync.inventory.ranges import fold_briefly
+from hostsync.inventory.ranges import folded
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.fleet import Fleet, Results
 from hostsync.state import write_atomically
@@ -77,12 +77,12 @@ def _warn(layout: Layout, chosen: list[str], emit: Emit) -> None:
     if faulty := [name for name in chosen if name in layout.faulty]:
         emit(
             Notice(
-                f"`torsets` found faults on {fold_briefly(faulty)}; --count leaves such hosts out",
+                f"`torsets` found faults on {folded(faulty)}; --count leaves such hosts out",
                 warning=True,
             )
         )
     if job.torsets and job.unplaced:
-        emit(Notice(f"in no torset: {fold_briefly(job.unplaced)}", warning=True))
+        emit(Notice(f"in no torset: {folded(job.unplaced)}", warning=True))
     if len({torset.parents[0] for torset in job.torsets}) > 1:
         emit(Notice("these hosts are on fabrics that no cable joins", warning=True))
 

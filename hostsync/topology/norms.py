@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
+from hostsync.grouping import grouped
 from hostsync.topology.fabric import Port, Wiring
 
 Ports = tuple[Port, ...]
@@ -101,9 +102,7 @@ def _lost(hosts: Sequence[Ports], adapters: tuple[str, ...], port_count: int) ->
 
 def _rails(hosts: Sequence[Ports]) -> dict[tuple[str, ...], list[str]]:
     """Hosts are compared with those that name their adapters alike, or by position if those are few."""
-    alike = defaultdict(list)
-    for ports in hosts:
-        alike[_naming(ports)].append(ports)
+    alike = grouped(hosts, _naming)
     overall = _agreed_leaves(hosts)
     return {naming: _agreed_leaves(peers) if len(peers) > 2 else overall for naming, peers in alike.items()}
 

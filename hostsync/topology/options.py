@@ -47,7 +47,7 @@ class TorsetsOptions(SourceOptions):
 
 @dataclass(frozen=True)
 class HostfileOptions(SourceOptions):
-    format: Format = option("plain", "The kind of file to write.")  # noqa: RUF009 (a Literal is immutable)
+    format: Format = option("plain", "The kind of file to write.")
     output: str | None = option(None, "Write to this file in place of standard output.")
     count: int | None = option(None, "Pick this many healthy hosts from the fewest torsets.", minimum=1)
     slots: int | None = option(None, "Processes per host, in place of the inventory's slots.", minimum=1)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from hostsync.events import Emit, Notice
-from hostsync.inventory.ranges import fold_briefly
+from hostsync.inventory.ranges import folded
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet, Results
 from hostsync.topology.addresses import declared_address, is_loopback, peer_addresses
@@ -31,7 +31,7 @@ def dialled_names(fleet: Fleet, emit: Emit, offline: bool) -> Results[str]:
         reason = "has no address of its own" if len(nameless) == 1 else "have no addresses of their own"
         emit(
             Notice(
-                f"{fold_briefly(nameless)} {reason}; wrote the inventory's name (or set peer_address)",
+                f"{folded(nameless)} {reason}; wrote the inventory's name (or set peer_address)",
                 warning=True,
             )
         )

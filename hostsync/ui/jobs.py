@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from hostsync.grouping import grouped
+from hostsync.inventory.ranges import folded
 from hostsync.outcome import Outcomes
 from hostsync.text import plural
-from hostsync.ui.names import folded
 from hostsync.ui.phase import clock
 from hostsync.ui.screen import Screen
 
@@ -68,9 +69,7 @@ def show_job(screen: Screen, outcomes: Outcomes) -> None:
     screen.paragraph(f"command: {job['command']}")
     screen.paragraph(f"{plural(job['size'], 'rank')} under {job['launcher']}{where}")
     screen.paragraph(f"launched: {time.strftime('%Y-%m-%d %H:%M:%S', _created(job))}")
-    by_host: dict[str, list[Job]] = {}
-    for rank in job["ranks"]:
-        by_host.setdefault(rank["host"], []).append(rank)
+    by_host = grouped(job["ranks"], lambda rank: rank["host"])
     # Of many hosts, a terminal shows on one row those whose ranks have fared alike.
     folding = screen.terminal and len(by_host) > _MOST_HOST_ROWS
     alike: dict[tuple[str, str], list[str]] = {}

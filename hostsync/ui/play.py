@@ -4,11 +4,12 @@ import importlib
 from collections.abc import Iterable
 from dataclasses import replace
 
+from hostsync.grouping import grouped
+from hostsync.inventory.ranges import folded
 from hostsync.outcome import Outcome, Outcomes
 from hostsync.playbook.progress import PlayStarted, Progress, StepFinished, StepStarted
 from hostsync.text import plural
 from hostsync.ui import run, summary
-from hostsync.ui.names import folded
 from hostsync.ui.screen import Screen
 
 # Imported only when used, since most of them load rich.
@@ -64,10 +65,7 @@ def _with_ignoring(outcome: Outcome) -> Outcome:
 
 def _show_every_message(screen: Screen, outcomes: Iterable[Outcome]) -> None:
     """The summary leaves out the rarer messages of hosts that are well, but these were asked for."""
-    alike: dict[str, list[Outcome]] = {}
-    for outcome in map(_with_ignoring, outcomes):
-        alike.setdefault(outcome.message, []).append(outcome)
-    for group in alike.values():
+    for group in grouped(map(_with_ignoring, outcomes), lambda outcome: outcome.message).values():
         summary.show_hosts(screen, group)
 
 

@@ -12,8 +12,8 @@ import time
 from typing import TYPE_CHECKING
 
 from hostsync.events import Event, HostFinished, Notice, OutputLine, PhaseStarted, Retrying, Transferred
+from hostsync.inventory.ranges import folded
 from hostsync.text import plural, printable
-from hostsync.ui.names import folded
 from hostsync.ui.phase import Phase, clock
 from hostsync.ui.screen import Screen, is_terminal
 

@@ -13,8 +13,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
+from hostsync.inventory.ranges import folded
 from hostsync.text import printable
-from hostsync.ui.names import folded
 from hostsync.ui.wrapping import wrap
 
 if TYPE_CHECKING:

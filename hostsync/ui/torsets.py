@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from hostsync.inventory.ranges import folded
 from hostsync.outcome import Outcomes
 from hostsync.text import plural, printable
-from hostsync.ui.names import folded
 from hostsync.ui.screen import Screen
 from hostsync.ui.summary import show_hosts
 from hostsync.ui.wrapping import loosened
@@ -33,7 +33,7 @@ def _show_torsets(screen: Screen, data: Mapping[str, Any]) -> None:
         _show_tree(screen, data, _faults(data))
     else:
         for name, hosts in _groups(data).items():
-            screen.line(f"{name}: {folded(hosts)}")
+            screen.line(f"{name}: {folded(hosts, None)}")
         for finding in data["findings"]:
             screen.line(f"{finding['kind']}: {finding['host']}: {finding['message']}")
     placed = sum(map(len, data["torsets"].values()))

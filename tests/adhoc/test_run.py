@@ -10,6 +10,7 @@ from hostsync.adhoc.run import run
 from hostsync.adhoc.run_options import RunOptions
 from hostsync.demo.scratch import wait_for
 from hostsync.events import OutputLine, ignore
+from hostsync.remote.connection import Connection
 
 
 def commands(host):
@@ -138,3 +139,10 @@ def test_nothing_runs_in_the_wrong_folder(loopback):
     with loopback.fleet(["node1"]) as fleet:
         assert not run(fleet, RunOptions("true; touch ~/ran", chdir="~/missing"), ignore).ok
     assert not loopback[0].path("~/ran").exists()
+
+
+def test_a_probe_that_times_out_is_not_blamed_on_the_commands_timeout(loopback, monkeypatch):
+    probe = Connection.probe
+    monkeypatch.setattr(Connection, "probe", lambda self, script, **_: probe(self, "sleep 60"))
+    with loopback.fleet(["node1"], dry_run=True, probe_timeout=1) as fleet:
+        assert run(fleet, RunOptions("true"), ignore)["node1"].remedy.endswith("raise --probe-timeout")

@@ -51,7 +51,7 @@ def test_ranks_come_in_blocks_with_torchruns_variables_whatever_the_forks(cluste
 def test_the_task_labels_output_by_rank_and_keeps_it_as_text(cluster):
     command = r"printf '[rank0] \033[31m\377 %s\n' $RANK; echo oops >/dev/stderr; printf again >/dev/stderr"
     ran = cluster.hostsync("launch", "--hosts", cluster.inventory, "--command", command).expect(0)
-    assert "rank2: [rank0] \\x1b[31m\\udcff 2\n" in ran.out
+    assert "rank2: [rank0] \\x1b[31m\\xff 2\n" in ran.out
     assert "rank1: oops\n" in ran.err
     assert "rank1: again\n" in ran.err
 
@@ -140,6 +140,9 @@ def test_a_rank_table_is_copied_and_settles_order_and_slots(cluster, tmp_path):
     assert json.loads(result.ranks[2].stderr) == table
     with pytest.raises(UsageError, match="lists 2 servers for a job of 3 hosts"):
         run(cluster, "true", rank_table=str(path))
+    path.write_text('{"status": "x",' + json.dumps(table)[1:])
+    with pytest.raises(UsageError, match="has the key 'status' 2 times"):
+        run(cluster, "true", ["node1", "node2"], rank_table=str(path))
 
 
 def test_a_rank_table_is_built_from_the_hosts(cluster):

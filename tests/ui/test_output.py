@@ -17,6 +17,7 @@ from hostsync.events import HostFinished, PhaseStarted, Transferred
 from hostsync.outcome import Outcome, Status
 from hostsync.remote.refusals import explain
 from hostsync.text import printable
+from hostsync.ui.logfile import LogFile
 from hostsync.ui.phase import Phase
 from hostsync.ui.progress import _status
 from hostsync.ui.screen import Screen
@@ -93,3 +94,10 @@ def test_ctrl_c_at_a_password_prompt_or_under_progress_gives_the_terminal_back(t
             assert termios.tcgetattr(inner)[3] & termios.ECHO
             assert shown.rfind(b"\x1b[?25h") >= shown.rfind(b"\x1b[?25l")
         os.close(inner)
+
+
+def test_a_log_spells_out_control_codes_and_undecodable_bytes(tmp_path):
+    log = LogFile(tmp_path / "log")
+    log.write("gpu1", "\x1b[2J\udcff")
+    log.close()
+    assert (tmp_path / "log").read_text().endswith(" gpu1 \\x1b[2J\\xff\n")

@@ -1,11 +1,11 @@
 """Heat maps: each host, pair or log, shaded by how it compares with the median of its kind."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high, median_low
 
 from hostsync.bench.model import Run, figure
+from hostsync.grouping import grouped
 from hostsync.inventory.ranges import natural_key
 
 # Lower edges of the shades, as shares of the median.
@@ -33,10 +33,7 @@ class HeatMap:
 
 
 def heat_maps(runs: Sequence[Run]) -> list[HeatMap]:
-    families: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        if not run.skipped:
-            families[run.variant].append(run)
+    families = grouped((run for run in runs if not run.skipped), lambda run: run.variant)
     if all(len(family) == 1 for family in families.values()):
         return []
     return [heat for variant, family in families.items() for heat in _maps(variant, family)]

@@ -1,6 +1,5 @@
 """One HTML file with no script and nothing to fetch."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from importlib import resources
 
@@ -9,6 +8,7 @@ from hostsync.bench.model import Results, Run, figure
 from hostsync.bench.page import chart
 from hostsync.bench.page.heat import EDGES, heat_maps
 from hostsync.bench.sizes import size_label
+from hostsync.grouping import grouped
 from hostsync.text import printable
 
 _MOST_RUNS = 500
@@ -41,7 +41,5 @@ def _curves(runs: Sequence[Run]) -> list[Curves]:
     together = curves_of(runs)
     if all(len(curves.columns) <= chart.COLOURS for curves in together):
         return together
-    by_algorithm: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        by_algorithm[run.algorithm].append(run)
+    by_algorithm = grouped(runs, lambda run: run.algorithm)
     return [curves for family in by_algorithm.values() for curves in curves_of(family)]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from hostsync.bench.suites.suite import Accelerator, Job, Output, Variant
+from hostsync.bench.suites.suite import Job, Output, Variant
 from hostsync.bench.suites.sweep import Sweep, algorithm_env
 from hostsync.inventory.model import Host
+from hostsync.jobs.options import Accelerator
 
 # The first release with each algorithm. Earlier ones accept the name and run Ring.
 _SINCE = {"nvls": (2, 17), "nvlstree": (2, 18)}

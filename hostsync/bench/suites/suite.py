@@ -6,15 +6,13 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from hostsync.bench.model import Run
 from hostsync.bench.options import SuiteOptions
 from hostsync.errors import UsageError
 from hostsync.inventory.model import Host
+from hostsync.jobs.options import Accelerator, Launcher
 
-Launcher = Literal["ssh", "mpirun", "srun"]
-Accelerator = Literal["none", "rocm", "cuda", "ascend"]
 # A job's output: each line with the rank that printed it.
 Output = Iterable[tuple[int, str]]
 

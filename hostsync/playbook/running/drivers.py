@@ -93,7 +93,7 @@ def _on_host(fleet: Fleet, action: Action, host: Host, call: Call) -> Result:
     except Undetermined:
         return UNDETERMINED
     except TimedOut as error:
-        return replace(Result.from_error(error), remedy="raise the step's timeout")
+        return replace(Result.from_error(error), remedy=error.remedy or "raise the step's timeout")
     except (HostError, UsageError) as error:
         return Result.from_error(error, final=isinstance(error, TemplateFailed | UsageError))
     except OSError as error:

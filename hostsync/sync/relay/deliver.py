@@ -1,12 +1,12 @@
 """The relay's one entrance: deliver what can be relayed, and advise plain rsync on the rest."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from hostsync.errors import HostError, UsageError
 from hostsync.events import Detail, Emit
-from hostsync.inventory.ranges import fold_briefly, natural_key
+from hostsync.grouping import grouped
+from hostsync.inventory.ranges import folded, natural_key
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.relay.abilities import own_abilities
 from hostsync.sync.relay.choice import TRIFLE, relay_pays, rsync_should_compress
@@ -88,13 +88,9 @@ def _relay(
 
 
 def _notes(left_out: Mapping[str, str]) -> tuple[str, ...]:
-    by_reason = defaultdict(list)
-    for name in sorted(left_out, key=natural_key):
-        by_reason[left_out[name]].append(name)
+    by_reason = grouped(sorted(left_out, key=natural_key), left_out.__getitem__)
     reasons = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))
-    notes = [
-        f"Not relayed to {fold_briefly(by_reason[reason])}: {reason}" for reason in reasons[:_REASONS_SHOWN]
-    ]
+    notes = [f"Not relayed to {folded(by_reason[reason])}: {reason}" for reason in reasons[:_REASONS_SHOWN]]
     if rest := [name for reason in reasons[_REASONS_SHOWN:] for name in by_reason[reason]]:
         notes.append(f"Not relayed to {first_few(rest)}, for other reasons")
     return tuple(f"{note.rstrip('.')}. Fell back to a direct copy." for note in notes)

@@ -1,4 +1,4 @@
-"""`hostfile --validate`: check a rank table that already exists."""
+"""Checking a rank table that already exists, for `hostfile --validate` and `launch`."""
 
 import json
 from collections import Counter
@@ -14,7 +14,8 @@ SHOWN_PER_RULE = 5
 MAX_ITEMS = 200_000
 
 
-def validate(path: str) -> Outcomes:
+def read_rank_table(path: str) -> tuple[str, Any, list[Broken]]:
+    """The file's text, the table in it, and the rules that it breaks."""
     broken: list[Broken] = []
 
     def noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -33,7 +34,11 @@ def validate(path: str) -> Outcomes:
         raise UsageError(f"{path}, line {error.lineno}: bad JSON: {error.msg}", remedy) from None
     except (RecursionError, ValueError):
         raise UsageError(f"{path} is nested too deeply, or holds a huge number", remedy) from None
-    broken += broken_rules(table)
+    return text, table, broken + broken_rules(table)
+
+
+def validate(path: str) -> Outcomes:
+    _, table, broken = read_rank_table(path)
     data = {"valid": not broken, "broken_rules": [rule._asdict() for rule in broken]}
     if broken:
         return Outcomes(data=data, problems=_summary(broken))

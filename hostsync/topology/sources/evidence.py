@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hostsync.errors import HostsyncError, UsageError
 from hostsync.inventory.model import Host
-from hostsync.inventory.ranges import fold_briefly, natural_key
+from hostsync.inventory.ranges import folded
 from hostsync.outcome import Outcome
 from hostsync.topology.fabric import Fabric, Wiring
 from hostsync.topology.names import match_names
@@ -35,8 +35,8 @@ def under_inventory_names(ports: Wiring, inventory: Sequence[Host], source: str)
         return ports
     matched = match_names(ports, inventory)
     if not matched:
-        theirs = fold_briefly(sorted(ports, key=natural_key), 80)
-        ours = fold_briefly((host.name for host in inventory), 80)
+        theirs = folded(ports, 80)
+        ours = folded((host.name for host in inventory), 80)
         raise UsageError(
             f"{source} names {theirs}, and none of them is among the hosts {ours}",
             "give other --hosts, or a --guids-file that uses their names",
