@@ -65,6 +65,8 @@ class Barrier:
     def await_ready(self, monitor: Monitor) -> bool:
         """False if the job is to stop instead."""
         journal, waiting, deadline = monitor.journal, set(monitor.active), self.deadline
+        # Hosts that could not be sent the job have their reasons, and the rest were never waited for.
+        refused = any(node.error for node in journal.nodes)
 
         def settled() -> bool:
             nonlocal deadline
@@ -85,7 +87,7 @@ class Barrier:
             journal.note_error(index, HostError(said[0]))
         if unfit:
             journal.request_stop(f"node {unfit[0]}")
-        elif journal.cause in ("", "late"):
+        elif journal.cause in ("", "late") and not refused:
             self._name_the_late(monitor, waiting)
         return not journal.cause
 

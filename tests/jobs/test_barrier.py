@@ -39,6 +39,13 @@ def test_every_unfit_host_is_named_and_no_rank_starts(cluster):
     assert_clean(*cluster)
 
 
+def test_a_host_that_cannot_take_the_job_is_the_only_one_blamed(cluster):
+    cluster[1].run("touch ~/.hostsync")
+    result = run(cluster, "true")
+    assert [outcome.status.value for outcome in result.hosts] == ["skipped", "failed", "skipped"]
+    assert "not ready after" not in result.failure.message
+
+
 def test_a_full_disk_fails_the_launch_and_leaves_nothing(cluster):
     cluster[1].small_disk("/home/root/.hostsync", "16k")
     result = run(cluster, "touch ~/started")
