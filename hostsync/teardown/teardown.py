@@ -8,7 +8,7 @@ from hostsync.inventory.ranges import folded
 from hostsync.jobs.cleanup import clean_jobs
 from hostsync.keys.remove import remove_keys, remove_mesh
 from hostsync.outcome import Outcome, Outcomes, Status
-from hostsync.remembered import load_setups, mark_clean, set_up_by_other_login
+from hostsync.remembered import mark_clean, set_up_by_other_login, standing_setups
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.known_paths import known_paths
 from hostsync.sync.relay.cleanup import remove_relay, stop_relay
@@ -39,7 +39,7 @@ def teardown(fleet: Fleet, options: TeardownOptions, emit: Emit) -> Outcomes:
 
 def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) -> Outcomes:
     # Both are read later on. If one is damaged, say so before anything has been done.
-    load_setups(fleet.project)
+    standing = standing_setups(fleet.project)
     copied = known_paths(fleet.project).destinations
     outcomes = clean_jobs(fleet, emit).quietly()
     relays = stop_relay(_reached(fleet, outcomes), emit)
@@ -55,7 +55,7 @@ def _clean(fleet: Fleet, project_id: str, options: TeardownOptions, emit: Emit) 
         removed = removal.run()
         others = set_up_by_other_login(fleet)
         outcomes = outcomes.then(removed.quietly()).then(_overlooked(others, removed))
-    elif copied:
+    elif copied and standing:
         outcomes = outcomes.then(Outcomes(notes=[_DIRS_STAY]))
     # Editing authorized_keys takes room, which a full disk has only once the directories are gone.
     outcomes = outcomes.then(remove_relay(_reached(fleet, outcomes), relays, emit).quietly())

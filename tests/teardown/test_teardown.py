@@ -31,6 +31,7 @@ def test_only_remove_dirs_removes_and_it_needs_no_source(site):
     assert names(site.cluster[0].home) == before
     assert standing(site) == []
     site.remove(expect="ok")
+    assert not site.teardown().notes
 
 
 def test_what_was_made_or_changed_on_the_host_stays_until_force(site, tmp_path):
