@@ -16,9 +16,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 INTRODUCTION = """\
 # Reference
 
-Every task runs as `invoke TASK` in the checkout and as `hostsync TASK` once installed, and `TASK --help` prints
-what this page says. `scripts/reference.py` writes the page. [The command line](command-line.md) explains exit
-statuses, JSON and defaults.
+Every task runs as `invoke TASK` in the checkout and as `hostsync TASK` once installed, and `TASK --help`
+prints what this page says. `scripts/reference.py` writes the page. [The command line](command-line.md)
+explains exit statuses, JSON and defaults.
 """
 
 

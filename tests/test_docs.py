@@ -37,6 +37,8 @@ def test_links_lead_somewhere_and_commands_use_real_flags(page):
     for name, rest in re.findall(
         r"^(?:\$ )?(?:invoke|hostsync) (\w+) (--.*)", text.replace("\\\n", ""), re.M
     ):
+        if f"def {name}(" in text:
+            continue  # The page's own example of a task, which another test runs.
         arguments = [argument.names[0] for argument in TASKS[name].get_arguments()]
         unquoted = re.sub(r"'[^']*'|\"[^\"]*\"|\$\([^)]*\)", "", rest).partition("#")[0].partition("|")[0]
         for flag in re.findall(r"(?<!\S)--([a-z][\w-]*)", unquoted):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hostsync.outcome import Outcomes
     from hostsync.remote.fleet import Fleet
     from hostsync.tasks.session import Session
+    from hostsync.topology.layout import Layout
 
 Options = TypeVar("Options", TorsetsOptions, HostfileOptions)
 
@@ -53,7 +54,7 @@ def _limited(session: Session, options: Options) -> tuple[Fleet, Options]:
     fleet, source = session.fleet, options.topology_file
     if session.limit is None:
         return fleet, options
-    layout = survey(fleet, options).analysis.layout if source else load_layout(fleet.project)
+    layout: Layout = survey(fleet, options).analysis.layout if source else load_layout(fleet.project)
     names = (*layout.placed, *layout.unplaced)
     if not names:
         raise no_hosts()

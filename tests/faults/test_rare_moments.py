@@ -1,7 +1,6 @@
 """Moments that trials seldom hit, each made on purpose."""
 
 import os
-import signal
 import sys
 from random import Random
 
@@ -55,10 +54,8 @@ def test_teardown_spares_the_files_of_a_living_run(make_cluster):
 def test_teardown_removes_the_draft_of_an_interrupted_key_edit(make_cluster, tmp_path):
     (host,) = cluster = make_cluster(1)
     make_key(tmp_path / "new")
-    host.install("mv", 'case $* in *authorized_keys) : >/run/stuck; sleep 60 ;; esac; exec /bin/mv "$@"')
-    with cluster.start("setup", "--hosts", cluster.inventory, "--identity", tmp_path / "new") as setup:
-        wait_for(host.path("/run/stuck").exists, "the edit")
-        os.killpg(setup.pid, signal.SIGINT)
+    host.install("mv", 'case $* in *authorized_keys) kill -s KILL 0 ;; esac; exec /bin/mv "$@"')
+    cluster.task("setup", "--identity", tmp_path / "new", "--retries", "0").expect(2)
     wait_for(lambda: not host.processes(), "the edit to end")
     host.path("/usr/local/bin/mv").unlink()
     host.path("~/.ssh/hostsync.lock").mkdir(exist_ok=True)

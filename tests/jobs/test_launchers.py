@@ -30,6 +30,10 @@ def mpi(request):
     return {"launcher": "mpirun", "mpirun": f"mpirun.{request.param}", "env": {**QUICK, "WORD": "a $b"}}
 
 
+def temporary_files(hosts):
+    return [host.run("ls -A /tmp /dev/shm").out for host in hosts]
+
+
 def test_an_all_reduce_spans_hosts_that_do_not_trust_each_other(pair, mpi):
     program = build_allreduce(pair, mpi["mpirun"].partition(".")[2])
     pair.write_inventory({"node1": {}, "node2": {"slots": 2}})
@@ -47,10 +51,11 @@ def test_an_all_reduce_spans_hosts_that_do_not_trust_each_other(pair, mpi):
 @pytest.mark.parametrize("mpi", ["mpich", pytest.param("openmpi", marks=pytest.mark.optional)], indirect=True)
 def test_the_rank_that_aborts_is_named(pair, mpi):
     program = build_allreduce(pair, mpi["mpirun"].partition(".")[2])
+    before = temporary_files(pair)
     failure = run(pair, f"{program} 1", slots=1, **mpi).failure
     assert (failure.host, failure.rank, failure.exit_code) == ("node2", 1, 5)
     assert_clean(*pair)
-    assert [host.run("ls -A /tmp; ls -A /dev/shm").out for host in pair] == ["", ""]
+    assert temporary_files(pair) == before
 
 
 def test_a_dry_run_shows_the_mpirun_that_the_host_has(pair, mpi):

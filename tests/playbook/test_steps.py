@@ -159,7 +159,7 @@ def test_torsets_found_by_one_play_are_groups_in_the_next_and_its_files_can_be_c
     desk.inventory.write_text("a torset=x\nb torset=y\n[all:vars]\nansible_connection=local\n")
     played = desk.play("""
         - hosts: all
-          tasks: [torsets: {source: inventory}]
+          tasks: [torsets: {topology_source: inventory}]
         - hosts: torset-01
           tasks:
             - debug: msg={{ groups['torset-00'] }}

@@ -74,7 +74,7 @@ def test_teardown_removes_what_a_killed_controller_left(cluster, shared_home):
         assert "would remove" in planned["node1"].message and not is_clean(cluster[0])
         assert {outcome.status for outcome in clean_relay(crew.fleet, ignore).values()} == {Status.CHANGED}
         assert {outcome.status for outcome in clean_relay(crew.fleet, ignore).values()} == {Status.OK}
-    assert all(map(is_clean, cluster))
+    assert_clean(cluster)
     assert cluster[0].authorized_keys.read_bytes() == keys
     assert not cluster[0].path("~/.hostsync").exists()
 
