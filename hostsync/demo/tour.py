@@ -30,10 +30,7 @@ class Step:
 
 STEPS = (
     Step("Install a key, copy two directories, and check them", f"setup --hosts {props.INVENTORY}"),
-    Step(
-        "Group the hosts by leaf switch. The fabric is made up: there is no InfiniBand here",
-        f"torsets --topology-file {props.FABRIC}",
-    ),
+    Step("Group the hosts by leaf switch. The fabric is made up", f"torsets --topology-file {props.FABRIC}"),
     Step("Start one rank per slot", "launch --command '~/examples/train.sh'"),
     Step("Remove what setup created", "teardown --remove-dirs", copies=False),
 )

@@ -123,7 +123,7 @@ class DirectoryRemoval:
     def _outcome(self, host: str) -> Outcome:
         parts = []
         kept: list[str] = []
-        for holding in self._holdings.get(host, ()):
+        for holding in sorted(self._holdings.get(host, ()), key=lambda one: one.record.dest):
             if holding.key not in self._verdicts and host in self._failures:
                 continue
             verdict, dest = self._verdict(holding), holding.record.dest

@@ -129,6 +129,11 @@ def test_nested_and_sibling_destinations_go_with_the_parents_made_for_them(site)
     assert not site.cluster[0].path("~/new").exists()
 
 
+def test_directories_are_named_in_one_order_so_that_hosts_fold(site):
+    site.sync(dirs=[f"{site.source}:~/{name}" for name in "ecadb"])
+    assert first(site.remove()).message == "; ".join(f"removed ~/{name}" for name in "abcde")
+
+
 def test_a_damaged_list_removes_nothing_without_force(site):
     site.sync()
     (listed,) = record_of(site.cluster[0]).parent.glob("*.gz")
