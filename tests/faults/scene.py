@@ -98,7 +98,9 @@ class Scene:
         draft.replace(replaced)
         random.choice(sorted((sdk / "include" / "a b").iterdir())).unlink()
         (sdk / "include" / f"added{round_}.h").write_text("new")
-        self.versions.append(self.read_sources())
+        # A host that mounts the source may have its probe in it just now.
+        edited = self.read_sources()
+        self.versions.append({path: edited[path] for path in edited if "/.hostsync-probe-" not in path})
 
     def furnish(self, host):
         """Give a new or reimaged host what it has before hostsync comes."""

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from hostsync.demo.scratch import make_key, wait_for
+from hostsync.state import Project
 from tests.faults import invariants
 from tests.faults.scene import Layout, Scene
 from tests.rigs.driver import BIN
@@ -108,3 +109,15 @@ def test_a_journal_entry_that_the_disk_cut_short_does_not_spoil_the_next(make_cl
     cluster.run("prlimit", f"--fsize={limit}", BIN / "hostsync", "stop", env=env).expect(2)
     cluster.hostsync("stop").expect(0)
     wait_for(lambda: not cluster[0].processes(), "the job to end")
+
+
+def test_relay_folders_go_although_a_host_with_the_same_home_writes_in_them(make_cluster):
+    (host,) = cluster = make_cluster(1)
+    cluster.task("setup").expect(0)
+    project_id = Project(cluster.project).known_id()
+    host.path(f"~/.hostsync/{project_id}/relay/v1-0-0").mkdir(parents=True)
+    refuse_once = '[ -e /srv/raced ] || { : >/srv/raced; echo "Directory not empty" >&2; exit 1; }'
+    host.install("rm", f'case $* in */relay) {refuse_once} ;; esac; exec /bin/rm "$@"')
+    cluster.task("teardown").expect(0)
+    assert host.path("/srv/raced").exists()
+    assert not host.path(f"~/.hostsync/{project_id}/relay").exists()

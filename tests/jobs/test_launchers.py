@@ -1,3 +1,4 @@
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -11,11 +12,12 @@ from hostsync.jobs.options import LaunchOptions, StopOptions
 from hostsync.jobs.records import Node
 from hostsync.jobs.stop import stop
 from hostsync.remote.scripts import script
-from tests.jobs.helpers import IDLE, assert_clean, await_ranks, operate, outputs, run, sleepers
+from tests.jobs.helpers import IDLE, assert_clean, await_ranks, operate, outputs, run, sleepers, start
 from tests.rigs.mpi import QUICK, build_allreduce
 from tests.rigs.needs import need
 from tests.rigs.slurm import start_slurm
 
+MPI_PROGRAM = re.compile(r"\S*(mpirun|orted|prted|hydra_pmi_proxy)")
 ONE_FAILS = f"[ $RANK != 1 ] || {{ echo broken; exit 9; }}; {IDLE}"
 
 
@@ -56,6 +58,24 @@ def test_the_rank_that_aborts_is_named(pair, mpi):
     assert (failure.host, failure.rank, failure.exit_code) == ("node2", 1, 5)
     assert_clean(*pair)
     assert temporary_files(pair) == before
+
+
+def test_a_killed_mpirun_leaves_no_session_files(pair, mpi):
+    before = temporary_files(pair)
+    with start(pair, "--launcher", "mpirun", "--mpirun", mpi["mpirun"], "--slots", 1) as launch:
+        wait_for(lambda: all(map(sleepers, pair)), "the ranks")
+        for host in reversed(pair.hosts):
+            host.kill(*(one.pid for one in host.processes() if MPI_PROGRAM.match(one.command)))
+        launch.communicate()
+    assert launch.returncode == 2
+    assert_clean(*pair)
+    assert temporary_files(pair) == before
+
+
+@pytest.mark.parametrize("given", [{}, {"TMPDIR": "/srv"}])
+def test_mpi_ranks_keep_their_own_temporary_folder(pair, mpi, given):
+    result = run(pair, "echo ${TMPDIR-unset}", slots=1, **{**mpi, "env": {**QUICK, **given}})
+    assert outputs(result) == [given.get("TMPDIR", "unset")] * 2
 
 
 def test_a_dry_run_shows_the_mpirun_that_the_host_has(pair, mpi):

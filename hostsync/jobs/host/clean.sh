@@ -17,8 +17,15 @@ end_jobs() {
     survivors=$?
     for folder in "$1"*; do
         [ ! -s "$folder/engine" ] || remove_containers "$(cat "$folder/engine")" "$folder" || return
+        remove_scratch
     done
     [ "$survivors" = 0 ] || { echo "some of its processes cannot be killed" >&2 && return 1; }
+}
+
+# MPI's temporary folder. Ranks can write to the note of it, so only this job's name is accepted.
+remove_scratch() {
+    { read -r scratch <"$folder/scratch"; } 2>/dev/null || return 0
+    case $scratch in /*/"hostsync-mpi.${folder##*/}") rm -rf "$scratch" ;; esac
 }
 
 remove_containers() {

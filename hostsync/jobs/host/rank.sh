@@ -133,6 +133,8 @@ hs_run_and_drain() {
 }
 
 hs_mpi_task() {
+    if [ -n "${HOSTSYNC_RANK_TMPDIR-}" ]; then TMPDIR=$HOSTSYNC_RANK_TMPDIR; else unset TMPDIR; fi
+    unset HOSTSYNC_RANK_TMPDIR
     if [ -n "${OMPI_COMM_WORLD_RANK-}" ]; then
         hs_task "$OMPI_COMM_WORLD_RANK" "$OMPI_COMM_WORLD_LOCAL_RANK" "$OMPI_COMM_WORLD_LOCAL_SIZE"
     fi
@@ -150,9 +152,15 @@ hs_allow_files() {
     ulimit -Sn "$1" || ulimit -Sn "$(ulimit -Hn)"
 } 2>/dev/null
 
+# A killed Open MPI leaves its session files, so they get a folder that goes with the job. The job's own
+# will not do: they hold shared memory, and the home may be on NFS.
 hs_enter_mpi() {
     hs_enter
     PATH=$PATH:$HOSTSYNC_FOLDER/bin
+    hs_scratch=${TMPDIR:-/tmp}/hostsync-mpi.${HOSTSYNC_FOLDER##*/}
+    export HOSTSYNC_RANK_TMPDIR="${TMPDIR-}"
+    echo "$hs_scratch" >"$HOSTSYNC_FOLDER/scratch" && hs_tool mkdir -m 700 "$hs_scratch" 2>/dev/null &&
+        export TMPDIR="$hs_scratch"
 }
 
 hs_run_daemon() {

@@ -20,8 +20,9 @@ dismiss() (
     read -r _ <&5
 ) 2>/dev/null
 
+# Where the home is shared, another host may be writing to a pipe that has just gone, which makes a file.
 remove_folders() {
-    rm -rf "$@" || return
+    rm -rf "$@" 2>/dev/null || { sleep 1 && rm -rf "$@"; } || return
     rmdir "$relays" "${relays%/*}" "$HOME/.hostsync" 2>/dev/null
     return 0
 }
