@@ -1,6 +1,6 @@
 """What setup, run, check, torsets, launch and teardown cost the controller, at 20 hosts and at 200.
 
-    sudo .venv/bin/python benchmarks/scale.py [--hosts 20 200] [--machines 200]
+    sudo .venv/bin/python benchmarks/scale.py [--hosts 20 200] [--machines 200] [--relay on]
 
 A machine is a set of namespaces with a real sshd; hosts beyond --machines share them, each with its own
 login and home. Every command runs under `ulimit -n 1024`, and what it did is checked on every host.
@@ -35,11 +35,11 @@ def require(holds, what):
         sys.exit(f"wrong result: {what}")
 
 
-def course(cluster, hosts, source, task):
+def course(cluster, hosts, source, relay, task):
     """`task` runs and measures one command, and returns its JSON."""
     names, homes = [host.name for host in hosts], [host.home for host in hosts]
 
-    task("setup", "--relay", "on")
+    task("setup", "--relay", relay)
     require(all(contents(host.path("sdk")) == source for host in hosts), "a copy differs")
 
     answers = task("run", "--command", "pwd")["hosts"].values()
@@ -69,7 +69,7 @@ def course(cluster, hosts, source, task):
     wait_for(lambda: not cluster.controller_processes(), "the ssh masters to end")
 
 
-def costs_at(count, machines):
+def costs_at(count, machines, relay):
     costs = {}
     with NamespaceCluster(min(count, machines)) as cluster:
         hosts, source = site.dress(cluster, count)
@@ -81,7 +81,7 @@ def costs_at(count, machines):
             print(f"{count:,} hosts: {name} took {costs[name].wall:.1f} s", file=sys.stderr)
             return ran.json
 
-        course(cluster, hosts, contents(source), task)
+        course(cluster, hosts, contents(source), relay, task)
     return costs
 
 
@@ -111,6 +111,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--hosts", type=int, nargs="+", default=[20, 200])
     parser.add_argument("--machines", type=int, default=200)
+    parser.add_argument("--relay", choices=("on", "off"), default="on")
     arguments = parser.parse_args()
     counts, machines = sorted(arguments.hosts), arguments.machines
     if min(counts[0], machines) < 2:
@@ -119,7 +120,8 @@ def main():
         sys.exit(reason)
     adopt_masters()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before the start", flush=True)
-    sys.exit("\n".join(report({hosts: costs_at(hosts, machines) for hosts in counts})) or None)
+    costs = {hosts: costs_at(hosts, machines, arguments.relay) for hosts in counts}
+    sys.exit("\n".join(report(costs)) or None)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from hostsync.remote.process import run_process
 from hostsync.remote.refusals import Denied, Refused, TooManyKeys, UntrustedKey
 from hostsync.remote.route import Destination, Route, resolve
 from hostsync.remote.settings import Settings
+from hostsync.remote.shortcuts import Shortcuts, follow, leave
 from hostsync.remote.sockets import exclusively, is_listening, scratch_prefix, socket_folder
 from hostsync.remote.throttle import Throttle
 
@@ -50,6 +51,7 @@ class Masters:
         self.settings = settings
         self.credentials = credentials
         self.throttles: dict[str, Throttle] = {}
+        self.shortcuts = Shortcuts(scope)
         self._lanes = bastion_logins(hosts)
         self._masters: dict[tuple[Destination, str], Master] = {}
 
@@ -85,6 +87,7 @@ class Master:
         self.jumps = jumps
         self._route: Route | None = None
         self._socket: Path | None = None
+        self._shortcut_to_leave: Path | None = None
         self._failure: tuple[float, Unreachable] | None = None
         self._lane = lane
         self._resolving = threading.Lock()
@@ -96,11 +99,26 @@ class Master:
             return self._route
 
     def socket(self, cancel: threading.Event) -> Path:
-        """Named for the whole route: ssh's own %C would confuse one address behind two bastions."""
         if self._socket is None:
-            identity = (self._masters.scope, self._lane, self._whole_route(cancel))
-            self._socket = socket_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:20]
+            shortcuts = self._masters.shortcuts
+            shortcut = None if self.jumps else shortcuts.path(self._name, self._destination, cancel)
+            self._socket = (shortcut and follow(shortcut)) or self._socket_of_route(shortcut, cancel)
         return self._socket
+
+    def _socket_of_route(self, shortcut: Path | None, cancel: threading.Event) -> Path:
+        """Named for the whole route: ssh's own %C would confuse one address behind two bastions."""
+        identity = (self._masters.scope, self._lane, self._whole_route(cancel))
+        if shortcut and self._has_one_configuration(cancel):
+            self._shortcut_to_leave = shortcut
+        return socket_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:20]
+
+    def _has_one_configuration(self, cancel: threading.Event) -> bool:
+        """A host's shortcut would miss an edit to files that only its bastion reads."""
+        bastion, stamp = self._bastion(cancel), self._masters.shortcuts.stamp
+        return bastion is None or (
+            stamp(bastion._destination, cancel) == stamp(self._destination, cancel)
+            and bastion._has_one_configuration(cancel)
+        )
 
     def _whole_route(self, cancel: threading.Event) -> tuple[object, ...]:
         bastion = self._bastion(cancel)
@@ -111,9 +129,15 @@ class Master:
         return ["ssh", "-F", "/dev/null", "-S", str(self.socket(cancel)), "-o", "ProxyCommand=false", "-T"]
 
     def open(self, cancel: threading.Event) -> None:
-        socket, asked = self.socket(cancel), time.monotonic()
-        if is_listening(socket):
-            return
+        socket = self.socket(cancel)
+        if not is_listening(socket):
+            self._start(socket, cancel)
+        shortcut, self._shortcut_to_leave = self._shortcut_to_leave, None
+        if shortcut:
+            leave(shortcut, socket)
+
+    def _start(self, socket: Path, cancel: threading.Event) -> None:
+        asked = time.monotonic()
         with exclusively(socket, cancel):
             if is_listening(socket):
                 return
@@ -146,6 +170,7 @@ class Master:
         """`exit` ends the master; `stop` lets its present commands finish first."""
         with contextlib.suppress(HostError):
             never = threading.Event()
+            self._whole_route(never)  # Makes its bastions known, which a shortcut does not.
             if is_listening(self.socket(never)):
                 run_process([*self.client(never), "-O", request, "host"], timeout=5)
 

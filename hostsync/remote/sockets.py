@@ -16,6 +16,7 @@ from hostsync.state import is_running
 
 # A socket's path may have about 104 bytes, of which the name and ssh's own suffix take 38.
 _LONGEST_FOLDER = 64
+SHORTCUT_SUFFIX = ".shortcut"
 
 
 def socket_folder() -> Path:
@@ -40,12 +41,14 @@ def scratch_prefix() -> str:
 
 
 def sweep_abandoned() -> None:
-    """Remove the short-lived files and the locks of runs that were killed."""
+    """Remove the short-lived files and the locks of killed runs, and shortcuts that lead nowhere."""
     for path in socket_folder().iterdir():
         with contextlib.suppress(OSError):
             if (owner := re.match(r"hostsync-([0-9]{1,9})-", path.name)) and not is_running(int(owner[1])):
                 shutil.rmtree(path, ignore_errors=True)
                 path.unlink(missing_ok=True)
+            elif path.suffix == SHORTCUT_SUFFIX and path.is_symlink() and not path.exists():
+                path.unlink()
             elif re.fullmatch(r"[0-9a-f]{20}\.lock", path.name):
                 with open(path, "r+") as file:
                     if _holds(file.fileno(), path):

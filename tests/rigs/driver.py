@@ -160,7 +160,7 @@ class Driver:
                 yield fleet
 
     def masters(self):
-        return [path for path in self.sockets.rglob("*") if path.is_socket()]
+        return [path for path in self.sockets.rglob("*") if path.is_socket() and not path.is_symlink()]
 
     def end_masters(self):
         """The next command has to log in again."""
