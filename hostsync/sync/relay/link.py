@@ -10,10 +10,11 @@ from hostsync.remote.connection import Connection
 
 _SINK = 'while read -r size; do head -c "$size" >/dev/null; echo; done'
 _FIRST_BURST = 2**16
-_LAST_BURST = 2**22
-_LONG_ENOUGH = 0.06
-# A delayed acknowledgement or a busy host can make a fast link look slow once.
-_LONGEST_HICCUP = 0.2
+_LAST_BURST = 2**23
+# A delayed acknowledgement in each direction can add 80 ms to a burst, however fast the link is.
+_LONG_ENOUGH = 0.15
+# Smaller bursts may slip through a traffic shaper. Of the larger the fastest counts: any one may stall.
+_TELLING_BURST = 2**20
 
 
 @dataclass
@@ -39,14 +40,13 @@ def measure_link(connection: Connection, budget: int) -> Link:
 
     def bursts() -> Iterator[bytes]:
         round_trip = yield from timed(1)
-        size = _FIRST_BURST
+        size, best = _FIRST_BURST, 0.0
         while True:
             seconds = yield from timed(size)
-            if _LONG_ENOUGH < seconds < _LONGEST_HICCUP:
-                seconds = min(seconds, (yield from timed(size)))
             seconds = max(seconds - round_trip, seconds / 2)
-            link.rate = size / seconds
-            size *= 4
+            link.rate = max(best, size / seconds)
+            best = link.rate if size >= _TELLING_BURST else 0
+            size *= 4 if seconds < _LONG_ENOUGH / 4 and size < _LAST_BURST / 2 else 2
             if seconds > _LONG_ENOUGH or size > min(budget, _LAST_BURST):
                 return
 
