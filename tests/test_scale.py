@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks.scale import report
 from benchmarks.scaling.meter import Cost
 from benchmarks.scaling.site import neighbour_shortage
@@ -25,6 +27,7 @@ def test_too_much_memory_and_growth_beyond_the_host_count_are_misses():
     ]
 
 
+@pytest.mark.optional
 def test_the_whole_course_runs_on_four_hosts_that_share_two_machines():
     need_namespaces()
     script = Path(__file__).parents[1] / "benchmarks/scale.py"
