@@ -254,9 +254,9 @@ print(file=sys.stderr, flush=True); sys.stdin.read(); hostsync.cli.main()"""
 
 
 def _find(folder, patterns):
-    """Files come and go meanwhile, which os.walk puts up with."""
+    """Files come and go meanwhile, which os.walk puts up with. The relay's `events` is a pipe."""
     paths = (folder / parent / name for parent, _, names in os.walk(folder) for name in names)
-    return sorted(path for path in paths if any(map(path.match, patterns)))
+    return sorted(path for path in paths if any(map(path.match, patterns)) and path.is_file())
 
 
 FAULTS = {
