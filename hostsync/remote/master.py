@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import hashlib
 import os
 import shlex
 import tempfile
@@ -26,7 +25,7 @@ from hostsync.remote.refusals import Denied, Refused, TooManyKeys, UntrustedKey
 from hostsync.remote.route import Destination, Route, resolve
 from hostsync.remote.settings import Settings
 from hostsync.remote.shortcuts import Shortcuts, follow, leave
-from hostsync.remote.sockets import exclusively, is_listening, scratch_prefix, socket_folder
+from hostsync.remote.sockets import exclusively, is_listening, path_for, scratch_prefix, socket_folder
 from hostsync.remote.throttle import Throttle
 
 PERSIST_SECONDS = 300
@@ -107,10 +106,10 @@ class Master:
 
     def _socket_of_route(self, shortcut: Path | None, cancel: threading.Event) -> Path:
         """Named for the whole route: ssh's own %C would confuse one address behind two bastions."""
-        identity = (self._masters.scope, self._lane, self._whole_route(cancel))
+        socket = path_for(self._masters.scope, self._lane, self._whole_route(cancel))
         if shortcut and self._has_one_configuration(cancel):
             self._shortcut_to_leave = shortcut
-        return socket_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:20]
+        return socket
 
     def _has_one_configuration(self, cancel: threading.Event) -> bool:
         """A host's shortcut would miss an edit to files that only its bastion reads."""

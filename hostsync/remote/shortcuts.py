@@ -15,7 +15,7 @@ from pathlib import Path
 from hostsync.errors import HostError
 from hostsync.remote.process import run_process
 from hostsync.remote.route import Destination
-from hostsync.remote.sockets import SHORTCUT_SUFFIX, is_listening, socket_folder
+from hostsync.remote.sockets import SHORTCUT_SUFFIX, is_listening, path_for
 
 _CONFIG_FILE = re.compile(r"^debug1: Reading configuration data (.*?)\r?$", re.MULTILINE)
 _CHANGEABLE = re.compile(rb"^(?![ \t]*#).*(exec|localnetwork|canonicalize|\$|include.*%)", re.I | re.M)
@@ -27,13 +27,12 @@ class Shortcuts:
     def __init__(self, scope: str) -> None:
         self._scope = scope
         self._stamps: dict[tuple[str, ...], str] = {}
-        self._lock = threading.Lock()
+        self._locks: dict[tuple[str, ...], threading.Lock] = {}
 
     def path(self, name: str, destination: Destination, cancel: threading.Event) -> Path | None:
         if not (stamp := self.stamp(destination, cancel)):
             return None
-        digest = hashlib.sha256(ascii((self._scope, name, destination, stamp)).encode()).hexdigest()
-        return socket_folder() / (digest[:20] + SHORTCUT_SUFFIX)
+        return path_for(self._scope, name, destination, stamp).with_suffix(SHORTCUT_SUFFIX)
 
     def stamp(self, destination: Destination, cancel: threading.Event) -> str:
         """Stands for the state of the configuration, and is empty if nothing can."""
@@ -43,7 +42,7 @@ class Shortcuts:
             for before, word in zip(("", *flags), flags, strict=False)
             if word not in _OF_ONE_HOST and before not in _OF_ONE_HOST
         )
-        with self._lock:
+        with self._locks.setdefault(shared, threading.Lock()):
             if shared not in self._stamps:
                 self._stamps[shared] = _read_stamp(destination, cancel)
             return self._stamps[shared]

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -33,6 +34,11 @@ def socket_folder() -> Path:
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
         raise UsageError(f"{folder} is not a private folder of yours", remedy)
     return folder
+
+
+def path_for(*identity: object) -> Path:
+    """A path in that folder, short however much it has to tell apart."""
+    return socket_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:20]
 
 
 def scratch_prefix() -> str:
