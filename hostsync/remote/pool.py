@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from hostsync.errors import Cancelled
+from hostsync.remote.process import TICK
 
 T = TypeVar("T")
 
@@ -35,14 +36,19 @@ def for_each(items: Iterable[T], work: Callable[[T], None], width: int, cancel: 
             done = threading.Event()
             threading.Thread(target=drain, args=(done,), daemon=True).start()
             workers.append(done)
-        for done in workers:
-            done.wait()
+        _await_all(workers)
     except KeyboardInterrupt:
         cancel.set()
-        for done in workers:
-            done.wait()  # A second Ctrl-C gives up on the clean stop.
+        _await_all(workers)  # A second Ctrl-C gives up on the clean stop.
         raise
     if errors:
         raise errors[0]
     if cancel.is_set():
         raise Cancelled
+
+
+def _await_all(workers: Iterable[threading.Event]) -> None:
+    """A signal that the kernel hands to another thread is acted on only once this one wakes."""
+    for done in workers:
+        while not done.wait(TICK):
+            pass

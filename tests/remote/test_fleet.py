@@ -96,3 +96,16 @@ def test_more_hosts_than_the_user_may_have_processes_for_draw_a_warning(monkeypa
     events = []
     Fleet([Host(f"n{index}") for index in range(hosts)], emit=events.append)
     assert ["ulimit -u" in event.text for event in events] == [True] * warned
+
+
+def test_ctrl_c_is_heard_when_the_kernel_hands_it_to_a_worker():
+    fleet, heard = fleet_of(1), []
+
+    def work(connection):
+        connection.cancel.wait(0.2)  # Lets the main thread fall asleep.
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        heard.append(connection.cancel.wait(10))
+
+    with pytest.raises(KeyboardInterrupt):
+        fleet.each(work)
+    assert heard == [True]
