@@ -97,6 +97,11 @@ class Command:
             transient=True,
         )
 
+    @property
+    def heard_noise(self) -> bool:
+        """Whether the login shell printed on stdout before the script began."""
+        return bool(self._out.noise)
+
     def _ended(self) -> bool:
         return self._out.ended and self._err.ended
 

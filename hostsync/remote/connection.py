@@ -99,6 +99,15 @@ class Connection(fabric.Connection):  # type: ignore[misc]
     def is_connected(self) -> bool:
         return self.target.local or is_listening(self._master.socket(self.cancel))
 
+    @property
+    def has_noisy_shell(self) -> bool:
+        """Whether its login shell has printed on stdout in this run, which spoils a stream over `rsh`."""
+        return self._master.has_noisy_shell
+
+    @has_noisy_shell.setter
+    def has_noisy_shell(self, noisy: bool) -> None:
+        self._master.has_noisy_shell = noisy
+
     def open(self) -> None:
         self.retrying(self._open_once)
 
@@ -166,6 +175,8 @@ class Connection(fabric.Connection):  # type: ignore[misc]
                 if not error.transient:
                     self.close()  # The next command should not wait on the same dead link.
                 raise
+            if command.heard_noise:
+                self.has_noisy_shell = True
             return Completed(exit_code, out.value(), err.value(), out.truncated or err.truncated)
 
         return self.retrying(attempt, lambda error: is_transient(error) and (repeatable or not started))

@@ -84,6 +84,7 @@ class Master:
         self._destination = destination
         self._password = password
         self.jumps = jumps
+        self.has_noisy_shell = False
         self._route: Route | None = None
         self._socket: Path | None = None
         self._shortcut_to_leave: Path | None = None

@@ -41,7 +41,6 @@ class Rsync:
     source: str
     path: str
     sent: int = 0
-    _noisy: bool = False
 
     def run(
         self,
@@ -62,7 +61,8 @@ class Rsync:
         argv += [] if deadline else [f"--timeout={math.ceil(settings.stall_timeout)}"]
         argv += ["--info=progress2"] if on_progress and _reports_progress() else []
         while True:
-            transport, env = self._transport(receiver)
+            noisy = connection.has_noisy_shell
+            transport, env = self._transport(receiver, noisy)
             meter = _Meter(on_progress)
             result = run_process(
                 [*argv, *transport, *flags, self.source.rstrip("/") + "/", "host:."],
@@ -80,21 +80,21 @@ class Rsync:
                 return result
             if isinstance(failure, Unreachable):
                 connection.close()  # The next attempt should not wait on the same dead link.
-            if self._noisy or not isinstance(failure, NoisyShell):
+            if noisy or not isinstance(failure, NoisyShell):
                 raise failure
-            self._noisy = True
+            connection.has_noisy_shell = True
 
-    def _transport(self, receiver: str) -> tuple[list[str], dict[str, str]]:
+    def _transport(self, receiver: str, noisy: bool) -> tuple[list[str], dict[str, str]]:
         rsh = self.connection.rsh()
         elevated = is_elevated(self.connection)
         secret = self.connection.sudo_secret() if elevated else None
         sudo = "" if not elevated else "sudo -n " if secret is None else "sudo -S -k -p '' "
         env = {"LC_ALL": "C", "HOSTSYNC_SUDO_SECRET": secret or "", "HOSTSYNC_START_MARK": ""}
         flags = []
-        if self._noisy:
+        if noisy:
             env["HOSTSYNC_START_MARK"] = _START_MARK
             receiver = f"echo {_START_MARK}\n{receiver}"
-        if self._noisy or secret is not None:
+        if noisy or secret is not None:
             rsh = ["sh", str(Path(__file__).with_name("rsh.sh")), *rsh]
             flags.append("--blocking-io")
         encoded = _UNSAFE.sub(lambda match: b"\\0%03o" % match[0][0], os.fsencode(receiver)).decode()

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# The records: one folder for each host and directory. Every file is written whole or not at all.
+# The records: one folder for each host and directory. Every file is written whole or not at all,
+# from a draft of the writer's own: the script of a try that was given up may still be running.
 
 read_records() {
     for stored in "$1"/*/record "$1"/*/released; do
@@ -22,10 +23,10 @@ read_kept() { cat "$1"/*/kept 2>/dev/null; }
 store_record() (
     umask 077
     [ -d "$1" ] || mkdir -p "$1" || mkdir -p "$1" || exit
-    if printf '%s\n' "$2" >"$1/draft" && mv -f "$1/draft" "$1/record"; then
+    if printf '%s\n' "$2" >"$1/draft.$$" && mv -f "$1/draft.$$" "$1/record"; then
         [ ! -e "$1/released" ] || rm -f "$1/released"
     else
-        rm -f "$1/draft"
+        rm -f "$1/draft.$$"
         exit 1
     fi
 )
@@ -33,16 +34,16 @@ store_record() (
 # The size is checked because input just ends if the controller dies.
 store_input() (
     umask 077
-    cat >"$1/draft" && [ "$(wc -c <"$1/draft")" -eq "$3" ] && mv -f "$1/draft" "$1/$2" && exit
-    rm -f "$1/draft"
+    cat >"$1/draft.$$" && [ "$(wc -c <"$1/draft.$$")" -eq "$3" ] && mv -f "$1/draft.$$" "$1/$2" && exit
+    rm -f "$1/draft.$$"
     exit 1
 )
 
 store_octal() (
     umask 077
     # shellcheck disable=SC2059
-    printf "$3" >"$1/draft" && mv -f "$1/draft" "$1/$2" && exit
-    rm -f "$1/draft"
+    printf "$3" >"$1/draft.$$" && mv -f "$1/draft.$$" "$1/$2" && exit
+    rm -f "$1/draft.$$"
     exit 1
 )
 

@@ -36,7 +36,7 @@ forget_record() { rm -f "$1/record" "$1/released" && rm -rf "$1"; }
 tidy_records() {
     for stored in "$1"/*/; do
         [ -d "$stored" ] || continue
-        if [ -e "$stored/record" ] || [ -e "$stored/released" ]; then rm -f "$stored/draft"; else rm -rf "$stored"; fi
+        if [ -e "$stored/record" ] || [ -e "$stored/released" ]; then rm -f "$stored"/draft*; else rm -rf "$stored"; fi
     done
     rmdir "$1" "${1%/*}" "${1%/*/*}" "${1%/*/*/*}" 2>/dev/null
     return 0

@@ -33,7 +33,7 @@ class Ran:
         return {name: host["status"] for name, host in self.json["hosts"].items()}
 
     def expect(self, code=0):
-        assert self.code == code, self
+        assert self.code == code, repr(self)  # pytest shortens any message that is not a string
         return self
 
     def __repr__(self):

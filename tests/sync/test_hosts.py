@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import subprocess
 import threading
 
 import pytest
 
 from hostsync.demo.scratch import wait_for
 from hostsync.events import Retrying
+from hostsync.remote.scripts import script
 from tests.rigs.needs import need
 from tests.sync.copying import ODD_NAMES, SDK, Site, first, names, snapshot, write
 
@@ -32,6 +34,33 @@ def test_tcsh_fish_and_a_noisy_shell_all_take_a_read_only_tree(cluster, source):
         (source / "lib/deep/data").unlink(missing_ok=True)
     site.remove(expect="changed")
     assert not any(site.copy(host).exists() for host in range(3))
+
+
+def test_a_noisy_shell_costs_no_spoiled_rsync(make_cluster, source):
+    (host,) = cluster = make_cluster(1)
+    host.add_user("ada", shell="/bin/bash")
+    host.path("/home/ada/.bashrc").write_text(
+        "echo Welcome; case $BASH_EXECUTION_STRING in *--server*) echo rsync >>~/sessions ;; esac\n"
+    )
+    Site(cluster, source, "/home/ada/sdk", ansible_user="ada").sync(expect="changed")
+    assert host.path("/home/ada/sessions").read_text() == "rsync\n"
+
+
+def test_a_record_survives_the_lingering_writer_of_an_earlier_try(tmp_path):
+    def start(call):
+        text = script("hostsync.sync", "store.sh", folder=str(tmp_path)) + call
+        return subprocess.Popen(["sh", "-c", text], stdin=subprocess.PIPE)
+
+    lingering = start('store_input "$folder" list.gz 4')
+    wait_for(lambda: list(tmp_path.iterdir()), "its draft")
+    with start('store_record "$folder" whole') as later:
+        pass
+    lingering.communicate(b"list")
+    assert (lingering.returncode, later.returncode) == (0, 0)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "record": "whole\n",
+        "list.gz": "list",
+    }
 
 
 def test_sudo_copies_and_removes_under_root_owned_paths_and_the_records_stay_the_users(make_cluster, source):
