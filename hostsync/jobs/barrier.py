@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from hostsync.errors import Cancelled, HostError, TimedOut, Unreachable
 from hostsync.events import Emit, HostFinished, Notice, PhaseStarted
+from hostsync.interrupts import Flag
 from hostsync.inventory.ranges import folded
 from hostsync.jobs.channels import channel
 from hostsync.jobs.monitor import Monitor
@@ -102,7 +103,7 @@ class Barrier:
     @contextlib.contextmanager
     def _until_deadline(self, fleet: Fleet) -> Iterator[Fleet]:
         """A fleet whose work is cut short at the deadline, which just ends the block."""
-        bounded, over = fleet.for_cleanup(), threading.Event()
+        bounded, over = fleet.for_cleanup(), Flag()
 
         def watch() -> None:
             while not over.wait(0.1):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hostsync.errors import HostError, TimedOut
+from hostsync.interrupts import first_interrupt_deferred
 from hostsync.jobs import hostside
 from hostsync.jobs.channels import CHANNELS, channel, followed
 from hostsync.jobs.journal import Journal
@@ -140,7 +141,9 @@ class Poller:
                     connection.close()  # The link may be dead, and a new login finds that out soonest.
                     raise
 
-        self._pool.submit(visit).add_done_callback(lambda done: self._answers.put(partial(answered, done)))
+        with first_interrupt_deferred():
+            future = self._pool.submit(visit)
+            future.add_done_callback(lambda done: self._answers.put(partial(answered, done)))
 
     def _fetch(
         self, node: int, offsets: dict[str, int], pauses: list[float], connection: Connection

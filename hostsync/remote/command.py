@@ -9,12 +9,12 @@ import contextlib
 import re
 import secrets
 import subprocess
-import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hostsync.errors import HostError, HostsyncError, TimedOut, Unreachable
+from hostsync.interrupts import Flag
 from hostsync.remote.framing import Frame
 from hostsync.remote.mux import MuxSession
 from hostsync.remote.process import Child, Sink, Stops, end, spawn
@@ -68,8 +68,8 @@ class Command:
         self._mark = "\x1e" + secrets.token_hex(12)
         self._out = Frame(self._mark.encode(), on_stdout)
         self._err = Frame(self._mark.encode(), on_stderr)
-        self._go = threading.Event()
-        self._over = threading.Event()
+        self._go = Flag()
+        self._over = Flag()
         files = ("end_session.sh", "wrapper.sh") if self._watched else ("wrapper.sh",)
         self._script = script(__package__, *files, hostsync_script=text, hostsync_watched=self._watched)
 

@@ -15,6 +15,7 @@ from invoke.exceptions import CommandTimedOut, Failure
 
 from hostsync.errors import Cancelled, HostError, UsageError
 from hostsync.events import Detail, Emit, HostFinished, Notice, PhaseStarted, ignore
+from hostsync.interrupts import Flag
 from hostsync.inventory.model import Host, Inventory
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection, SudoAnswers
@@ -58,7 +59,7 @@ class Fleet:
         self.settings = settings or Settings()
         self.emit = emit
         self.prompter = prompter
-        self.cancel = threading.Event()
+        self.cancel: threading.Event = Flag()
         self._known = {host.name: host for host in (*self.inventory.hosts, *self.hosts)}
         self._masters = Masters(
             str(self.project.root), self.settings, Credentials(password, prompter), len(self._known)
@@ -139,7 +140,7 @@ class Fleet:
 
     def for_cleanup(self) -> Fleet:
         """A fleet that still works after Ctrl-C."""
-        return self._variant(cancel=threading.Event())
+        return self._variant(cancel=Flag())
 
     def disconnect(self) -> None:
         """End the logins to these hosts and their bastions, and clear up after killed runs."""

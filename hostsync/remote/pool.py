@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from hostsync.errors import Cancelled
-from hostsync.remote.process import TICK
+from hostsync.interrupts import Flag, first_interrupt_deferred
 
 T = TypeVar("T")
 
@@ -33,9 +33,10 @@ def for_each(items: Iterable[T], work: Callable[[T], None], width: int, cancel: 
     workers: list[threading.Event] = []
     try:
         for _ in range(min(width, len(queue))):
-            done = threading.Event()
-            threading.Thread(target=drain, args=(done,), daemon=True).start()
-            workers.append(done)
+            done = Flag()
+            with first_interrupt_deferred():
+                threading.Thread(target=drain, args=(done,), daemon=True).start()
+                workers.append(done)
         _await_all(workers)
     except KeyboardInterrupt:
         cancel.set()
@@ -48,7 +49,5 @@ def for_each(items: Iterable[T], work: Callable[[T], None], width: int, cancel: 
 
 
 def _await_all(workers: Iterable[threading.Event]) -> None:
-    """A signal that the kernel hands to another thread is acted on only once this one wakes."""
     for done in workers:
-        while not done.wait(TICK):
-            pass
+        done.wait()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import threading
 from typing import TYPE_CHECKING
 
 from hostsync.events import Emit, Event
+from hostsync.interrupts import Flag
 from hostsync.remote.settings import Settings
 from hostsync.state import Project
 from hostsync.targets import Targets
@@ -34,7 +34,7 @@ class Session:
         self.limit: str | None = None  # A --limit that had no inventory to apply to.
         self.password: str | None = None
         self.listeners: list[Emit] = []
-        self.interrupted = threading.Event()
+        self.interrupted = Flag()
         self.prompter = TerminalPrompter(screen, self.interrupted) if can_prompt() else None
         self.summary: bool | None = True
         self.stdout_is_data = False

@@ -12,6 +12,7 @@ import time
 from typing import TYPE_CHECKING
 
 from hostsync.events import Event, HostFinished, Notice, OutputLine, PhaseStarted, Retrying, Transferred
+from hostsync.interrupts import Flag
 from hostsync.inventory.ranges import folded
 from hostsync.text import plural, printable
 from hostsync.ui.phase import Phase, clock
@@ -35,7 +36,7 @@ class Progress:
         self._remind_after = _FIRST_REMINDER
         self._retries: dict[tuple[str, int], set[str]] = {}
         self._muted_until: dict[tuple[str, int], float] = {}
-        self._closed = threading.Event()
+        self._closed = Flag()
         self._timer = threading.Thread(target=self._keep_drawing, daemon=True)
 
     def __enter__(self) -> Progress:

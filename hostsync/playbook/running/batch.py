@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from hostsync.errors import Cancelled
 from hostsync.events import Notice
+from hostsync.interrupts import first_interrupt_deferred
 from hostsync.outcome import Outcome, Status
 from hostsync.playbook.model import Block, Play, Step, source_of
 from hostsync.playbook.running.course import Ending
-from hostsync.playbook.running.interrupts import first_interrupt_deferred
 from hostsync.playbook.running.recap import Recap
 from hostsync.playbook.running.stage import Stage
 

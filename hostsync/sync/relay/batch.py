@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from hostsync.errors import HostError, HostsyncError
+from hostsync.interrupts import Flag
 from hostsync.remote.connection import Connection
 from hostsync.remote.process import end, run_process, spawn
 from hostsync.sync.entries import PARTIAL
@@ -82,8 +83,8 @@ class Batch:
         self._recipe = recipe
         self._compress = compress
         self._scratch_prefix = scratch_prefix
-        self._stop = threading.Event()
-        self._written = threading.Event()
+        self._stop = Flag()
+        self._written = Flag()
 
     def __enter__(self) -> "Batch":
         with contextlib.ExitStack() as stack:

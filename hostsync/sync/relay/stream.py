@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from hostsync.errors import Cancelled, HostsyncError
+from hostsync.interrupts import Flag
 from hostsync.sync.relay.batch import Batch
 from hostsync.sync.relay.crew import Crew
 from hostsync.sync.relay.watch import Watch
@@ -22,7 +23,7 @@ def stream(
     """The results are in `watch`. The stream cannot go on without the `model`, if it has one."""
     # Lines with what had been sent when they came, and at last why the feed ended.
     heard: queue.SimpleQueue[tuple[str, int, float] | str] = queue.SimpleQueue()
-    stop = threading.Event()
+    stop = Flag()
     held = b""
 
     def on_report(chunk: bytes) -> None:
