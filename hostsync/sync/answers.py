@@ -12,7 +12,7 @@ from hostsync.sync.failures import script_failure
 Variables = dict[str, str | int | bool]
 OnEntries = Callable[[int, list[bytes], list[bytes]], None]
 
-_LONGEST_ANSWER = 2**22
+LONGEST_ANSWER = 2**22
 _COMPRESSED = (
     "if command -v gzip >/dev/null; then printf z; answer | gzip -1; else printf p; (answer); fi; true\n"
 )
@@ -61,7 +61,7 @@ class Answers:
         fields = (self._rest + data).replace(b"\0./", b"\0").split(b"\0")
         whole = (len(fields) - 1) // 2 * 2
         self._rest = b"\0".join(fields[whole:])
-        if len(self._rest) > _LONGEST_ANSWER:
+        if len(self._rest) > LONGEST_ANSWER:
             raise HostError("its answer is garbled", "check find and stat on the host")
         keys, values = fields[0:whole:2], fields[1:whole:2]
         start = 0

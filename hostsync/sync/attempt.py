@@ -8,6 +8,7 @@ from hostsync.events import Emit
 from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
+from hostsync.sync.digests import States
 from hostsync.sync.drift import Drift, find_drift, record_drift
 from hostsync.sync.known_paths import known_paths
 from hostsync.sync.plan import Plan, make_plan, wants_probe
@@ -37,7 +38,8 @@ class Attempt:
 
 
 def rehearse(fleet: Fleet, request: Request) -> Attempt:
-    surveyed = fleet.each(lambda connection: survey(connection, request), phase="preflight")
+    states = States(len(fleet.hosts))
+    surveyed = fleet.each(lambda connection: survey(connection, request, states), phase="preflight")
     plan = make_plan(surveyed.values, request, lambda place: "", probed=False)
     notes = [_UNDETERMINED] if plan.steps else []
     return Attempt(Outcomes(_outcomes(fleet, surveyed.values, plan, set(), surveyed.failures), notes=notes))
@@ -85,7 +87,8 @@ def attempt(fleet: Fleet, request: Request, emit: Emit) -> Attempt:
 def _survey(
     fleet: Fleet, request: Request, probes: Probes
 ) -> tuple[dict[str, list[Target]], dict[str, Outcome]]:
-    first = fleet.each(lambda connection: survey(connection, request, probes), phase="preflight")
+    states = States(len(fleet.hosts))
+    first = fleet.each(lambda connection: survey(connection, request, states, probes), phase="preflight")
     lacking = {
         host: [one for one in targets if wants_probe(one, request)] for host, targets in first.values.items()
     }

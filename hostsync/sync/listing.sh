@@ -4,10 +4,28 @@
 list_tree() {
     {
         find "$@" \( -type f -printf 'f %m %s %T@\0%p\0' -o -type l -printf 'l %l\0%p\0' \
-            -o -printf '%y %m\0%p\0' \) || find / -maxdepth 0 -printf '' || list_without_printf "$@"
+            -o -printf '%y %m\0%p\0' \) || has_printf || list_without_printf "$@"
     } 2>/dev/null
     return 0
 }
+
+# The same as `PATH//DESCRIPTION`, one field each. This run's probe is left out: it differs among hosts.
+list_lines() {
+    find "$@" ! -path "./${probe-}" \( -type f -printf '%p//f %m %s %T@\0' -o -type l -printf '%p//l %l\0' \
+        -o -printf '%p//%y %m\0' \) 2>/dev/null
+}
+
+# Unsorted where sort has no room, which only keeps the digest from matching. The NUL ends a cut line.
+list_sorted() { list_lines "$@" | sort -z 2>/dev/null || { printf '\0' && list_lines "$@"; }; }
+
+# offer_tree and digest_tree leave the listing for later, where find is able to make it.
+offer_tree() { if has_printf; then say digest ''; else list_tree "$@"; fi; }
+
+digest_tree() {
+    if has_printf; then say digest "$(list_sorted "$@" | sha256sum)"; else list_tree "$@"; fi
+}
+
+has_printf() { find / -maxdepth 0 -printf '' 2>/dev/null; }
 
 # BusyBox. stat ends its lines with newlines, so names that hold one go the slow way, with the links.
 list_without_printf() {

@@ -1,4 +1,4 @@
-"""One round trip to a host: its records, its destinations, and how they differ from the source."""
+"""Asking a host for its records, its destinations, and how they differ from the source."""
 
 import dataclasses
 import os
@@ -13,6 +13,7 @@ from hostsync.remote.scripts import quote
 from hostsync.sync.answers import Answers, ask, call, host_script
 from hostsync.sync.checksum import mark_changed_contents
 from hostsync.sync.difference import DIFFERENT, Comparison, Difference
+from hostsync.sync.digests import SortedListing, States
 from hostsync.sync.entries import PARTIAL
 from hostsync.sync.failures import NO_RSYNC
 from hostsync.sync.place import Place, is_within
@@ -62,16 +63,24 @@ class Target:
 
 
 def survey(
-    connection: Connection, request: Request, probes: Probes | None = None, *, verifying: bool = False
+    connection: Connection,
+    request: Request,
+    states: States,
+    probes: Probes | None = None,
+    *,
+    verifying: bool = False,
 ) -> list[Target]:
     """With `probes`, a host whose record is of another state of the source writes its probe at once."""
-    return connection.retrying(lambda: _Survey(connection, request, probes, verifying).run())
+    return connection.retrying(lambda: _Survey(connection, request, states, probes, verifying).run())
 
 
 class _Survey:
-    def __init__(self, connection: Connection, request: Request, probes: Probes | None, verifying: bool):
+    def __init__(
+        self, connection: Connection, request: Request, states: States, probes: Probes | None, verifying: bool
+    ):
         self._connection = connection
         self._request = request
+        self._states = states
         self._probes = probes
         self._verifying = verifying
         self._dirs = connection.target.sync_dirs
@@ -90,10 +99,9 @@ class _Survey:
     def run(self) -> list[Target]:
         if not self._dirs:
             return []
-        variables = self._request.variables | (self._probes.variables if self._probes else {})
         answers = Answers(self._on_entries)
         try:
-            ask(self._connection, host_script(self._connection, _FILES, variables), self._commands(), answers)
+            self._ask(self._commands(), answers)
         finally:
             if self._probes:
                 self._probes.note(self._connection.name, [one.dest for one in self._dirs], answers)
@@ -105,9 +113,15 @@ class _Survey:
         if len({place.path for place in places}) < len(places):
             raise HostError("two of its directories have the same destination", "give each its own dest")
         return [
-            self._target(host["node"], directory, comparison, place, places, records)
-            for directory, comparison, place in zip(self._dirs, self._comparisons, places, strict=True)
+            self._target(host["node"], directory, comparison, facts.get("digest"), place, places, records)
+            for directory, comparison, facts, place in zip(
+                self._dirs, self._comparisons, sections, places, strict=True
+            )
         ]
+
+    def _ask(self, commands: str, answers: Answers) -> None:
+        variables = self._request.variables | (self._probes.variables if self._probes else {})
+        ask(self._connection, host_script(self._connection, _FILES, variables), commands, answers)
 
     def _commands(self) -> str:
         request, name = self._request, self._connection.name
@@ -121,12 +135,15 @@ class _Survey:
                 # A link is probed only later, once it is known not to have replaced a directory of ours.
                 commands += f'[ "$kind" = link ] || as_login is_recorded "$home"/{folder}'
                 commands += f" {request.fingerprint(directory)} || {self._probes.claim(name, directory.dest)}"
-            starts = _starting_points(request.source(directory), request.options.delete)
+            source = request.source(directory)
+            starts = _starting_points(source, request.options.delete)
+            # Equal listings say nothing of contents.
+            lister = "list_tree" if request.options.checksum else self._states.lister(name, source)
             # Verifying only reads, so it may look through a link: the source itself is often one.
             present = (
                 '[ "$kind" != blocked ] && [ -d "$path" ]' if self._verifying else '[ "$kind" = directory ]'
             )
-            commands += f"{present} && list_tree {starts}\n"
+            commands += f"{present} && {lister} {starts}\n"
         return commands
 
     def _on_entries(self, section: int, descriptions: list[bytes], paths: list[bytes]) -> None:
@@ -140,6 +157,7 @@ class _Survey:
         node: str,
         directory: SyncDir,
         comparison: Comparison,
+        digest: str | None,
         place: Place,
         places: Sequence[Place],
         records: Mapping[str, Record],
@@ -152,18 +170,41 @@ class _Survey:
             and place.anchor != posixpath.dirname(place.path)
         ):
             place = dataclasses.replace(place, kind="directory", path=place.anchor)
-        if options.checksum and place.exists:
-            mark_changed_contents(self._connection, place.path, comparison)
         inner = [other for other in places if other is not place and is_within(other.path, place.path)]
         untouchable = {os.fsencode(place.relative(other.path)) for other in inner}
         if options.delete and place.exists:
             untouchable |= mounts_within(place) | {b".hostsync"}
-        difference = comparison.result(
-            lambda path, folder: path in untouchable or source.excludes.match(path, folder)
-        )
+        difference = self._difference(comparison, digest, place, frozenset(untouchable))
         made = {parent for earlier in records.values() for parent in earlier.made_parents()}
         parents = max(place.missing_part.count("/"), sum(is_within(place.path, parent) for parent in made))
         return Target(self._connection.name, node, directory, source, place, record, difference, parents)
+
+    def _difference(
+        self, comparison: Comparison, digest: str | None, place: Place, untouchable: frozenset[bytes]
+    ) -> Difference:
+        """With a `digest`, the host has not listed its tree yet."""
+        source, options = comparison.source, self._request.options
+
+        def compare() -> tuple[str, Difference]:
+            listed = self._list(comparison, place) if digest is not None else ""
+            if options.checksum and place.exists:
+                mark_changed_contents(self._connection, place.path, comparison)
+            return listed, comparison.result(
+                lambda path, folder: path in untouchable or source.excludes.match(path, folder)
+            )
+
+        if digest is None or self._kept:
+            return compare()[1]
+        return self._states.difference(source, untouchable, digest, compare)
+
+    def _list(self, comparison: Comparison, place: Place) -> str:
+        """Returns the digest of the listing."""
+        listing = SortedListing(comparison)
+        starts = _starting_points(comparison.source, self._request.options.delete)
+        commands = call("expect", place.anchor, place.identity)
+        commands += f"partials={f'./{PARTIAL}' * place.unfinished}\nlist_sorted {starts}\n"
+        self._ask(commands, listing)
+        return listing.hash.hexdigest()
 
 
 def probe_again(

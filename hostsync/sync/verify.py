@@ -12,6 +12,7 @@ from hostsync.outcome import Outcome, Outcomes, Status
 from hostsync.remote.connection import Connection
 from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, Change
+from hostsync.sync.digests import States
 from hostsync.sync.options import SyncOptions
 from hostsync.sync.report import MOST_PATHS, paths_per_host, some_paths
 from hostsync.sync.request import Request, chosen_dirs, read_sources, required_dirs
@@ -45,9 +46,10 @@ class Verifier:
 
     def run(self, fleet: Fleet) -> Outcomes:
         self._most = paths_per_host(len(fleet.hosts))
-        return fleet.outcomes(self._verify, phase="verify")
+        states = States(len(fleet.hosts))
+        return fleet.outcomes(lambda connection: self._verify(connection, states), phase="verify")
 
-    def _verify(self, connection: Connection) -> Outcome:
+    def _verify(self, connection: Connection, states: States) -> Outcome:
         host, dirs = connection.name, connection.target.sync_dirs
         if not dirs:
             return Outcome(host, Status.SKIPPED, "it has no sync_dirs")
@@ -55,7 +57,7 @@ class Verifier:
         connection.target = dataclasses.replace(connection.target, sync_dirs=compared)
         paths: list[str] = []
         count = 0
-        for target in survey(connection, self._request, verifying=True):
+        for target in survey(connection, self._request, states, verifying=True):
             some, how_many = self._differences(target)
             paths, count = (paths + some)[: self._most] if paths else some, count + how_many
         outcome = Outcome(host, Status.OK, "matches the source", data={"differs": [], "differs_count": 0})
