@@ -6,9 +6,10 @@ import re
 from hostsync.remote.connection import Connection
 from hostsync.sync.difference import HIDDEN, MODE, SAME, Comparison
 from hostsync.sync.entries import is_file, size_of
-from hostsync.sync.rsync import Rsync, slices
+from hostsync.sync.names import slices
+from hostsync.sync.rsync import Rsync
 
-_FLAGS = ("--dry-run", "--checksum", "--relative", "--no-implied-dirs", "--out-format=>%n")
+_FLAGS = ("--dry-run", "--checksum", "--no-implied-dirs", "--out-format=>%n")
 # rsync is silent while it reads, so the deadline allows for the slowest disk that we expect.
 _BYTES_A_SECOND = 5_000_000
 
@@ -20,7 +21,7 @@ def mark_changed_contents(connection: Connection, path: str, comparison: Compari
         for position, description in enumerate(source.descriptions)
         if marks[position] in (SAME, MODE) and is_file(description)
     )
-    for positions in slices(alike):
+    for positions in slices(source, alike):
         size = sum(size_of(source.descriptions[position]) for position in positions)
         result = Rsync(connection, source.path, path).run(
             _FLAGS,

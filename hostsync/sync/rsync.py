@@ -5,14 +5,12 @@ through the login shell or through rsync's own quoting, which differs from versi
 """
 
 import functools
-import itertools
 import math
 import os
 import re
 import threading
 import time
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,9 +20,8 @@ from hostsync.remote.connection import Connection
 from hostsync.remote.process import run_process
 from hostsync.sync.answers import call, host_script, is_elevated
 from hostsync.sync.failures import NoisyShell, rsync_failure
+from hostsync.sync.names import as_arguments, name_list
 
-# rsync holds a list in memory on both sides, so a long one is sent in slices.
-_SLICE = 20_000
 _START_MARK = "hostsync-rsync-starts"
 # Single quotes mean the same in sh, tcsh and fish, once these characters are octal escapes.
 _UNSAFE = re.compile(rb"[^ -~]|['\\!]")
@@ -57,16 +54,18 @@ class Rsync:
         connection, settings = self.connection, self.connection.settings
         before = before or host_script(connection, (), {})
         receiver = f'{before}{call("enter", self.path)}rsync "$@" || exit\n{after}'
-        argv = ["rsync", "--from0", "--files-from=-", "--stats"]
+        argv = ["rsync", "--relative", "--stats"]
         argv += [] if deadline else [f"--timeout={math.ceil(settings.stall_timeout)}"]
-        argv += ["--info=progress2"] if on_progress and _reports_progress() else []
+        argv += ["--info=progress2"] if on_progress and _is_modern() else []
+        named = as_arguments(self.source, names()) if _is_modern() else []
+        sources = named or ["--from0", "--files-from=-", self.source.rstrip("/") + "/"]
         while True:
             noisy = connection.has_noisy_shell
             transport, env = self._transport(receiver, noisy)
             meter = _Meter(on_progress)
             result = run_process(
-                [*argv, *transport, *flags, self.source.rstrip("/") + "/", "host:."],
-                stdin=name_list(names()),
+                [*argv, *transport, *flags, *sources, "host:."],
+                stdin=b"" if named else name_list(names()),
                 env=env,
                 timeout=settings.timeout or deadline,
                 on_stdout=meter.add if on_progress else None,
@@ -121,25 +120,12 @@ class _Meter:
             time.sleep(0.02)
 
 
-def slices(positions: Iterable[int]) -> Iterator[Sequence[int]]:
-    rest = iter(positions)
-    while some := array("I", itertools.islice(rest, _SLICE)):
-        yield some
-
-
-def name_list(paths: Iterable[bytes]) -> Iterator[bytes]:
-    """For --files-from, which drops the leading slash and would take `#a` for a comment."""
-    rest = iter(paths)
-    while some := list(itertools.islice(rest, 1000)):
-        yield b"/" + b"\0/".join(some) + b"\0"
-
-
 def _number(pattern: re.Pattern[bytes], text: bytes) -> int:
     found = pattern.findall(text)
     return int(re.sub(rb"\D", b"", found[-1]) or 0) if found else 0
 
 
 @functools.cache
-def _reports_progress() -> bool:
-    """rsync 3.1 does; macOS's openrsync does not."""
+def _is_modern() -> bool:
+    """Whether it is rsync 3.1 or later, and not macOS's openrsync."""
     return run_process(["rsync", "--info=progress2", "--version"], timeout=30).exit_code == 0

@@ -201,7 +201,7 @@ class _Survey:
         """Returns the digest of the listing."""
         listing = SortedListing(comparison)
         starts = _starting_points(comparison.source, self._request.options.delete)
-        commands = call("expect", place.anchor, place.identity)
+        commands = call("enter", place.anchor)
         commands += f"partials={f'./{PARTIAL}' * place.unfinished}\nlist_sorted {starts}\n"
         self._ask(commands, listing)
         return listing.hash.hexdigest()

@@ -14,11 +14,12 @@ from hostsync.remote.fleet import Fleet
 from hostsync.sync.difference import DIFFERENT, HIDDEN, SENT, Change
 from hostsync.sync.entries import PARTIAL, size_of
 from hostsync.sync.ledger import pack
+from hostsync.sync.names import name_list, slices
 from hostsync.sync.plan import Plan, Step
 from hostsync.sync.receiver import Receiver
 from hostsync.sync.relay.model import STREAMING, Copy, Need
 from hostsync.sync.request import Request
-from hostsync.sync.rsync import Rsync, name_list, slices
+from hostsync.sync.rsync import Rsync
 from hostsync.sync.sameness import Probes
 from hostsync.sync.source import Source
 from hostsync.sync.survey import Target
@@ -189,7 +190,7 @@ class Transfer:
                 self.incomplete.add(target.host)
 
         try:
-            for positions in slices(change.positions(*SENT)):
+            for positions in slices(source, change.positions(*SENT)):
                 left -= len(positions)
                 size = sum(size_of(source.descriptions[position]) for position in positions)
                 size = min(size, receiver.step.amount.size)

@@ -141,7 +141,7 @@ def test_a_dry_run_names_the_changes_and_writes_nothing(site):
 
 
 def test_progress_rises_to_the_bytes_that_were_needed_and_an_edit_travels_as_a_delta(site, monkeypatch):
-    monkeypatch.setattr(rsync, "_SLICE", 2)
+    monkeypatch.setattr("hostsync.sync.names._ROOM", 300)
     content = os.urandom(3_000_000)
     write(site.source, {"big": content})
     size = 3_000_000 + sum(map(len, SDK.values()))
