@@ -8,6 +8,7 @@ TRIFLE = 2**20
 
 _SETUP_SECONDS = 1.0
 _SETUP_SECONDS_PER_HOST = 0.03
+_SECONDS_PER_ENTRY = 0.0002
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,13 @@ class Codec:
     decompress: str
 
 
-def relay_pays(hosts: int, size: int, rate: float) -> bool:
-    """Whether the copies that the controller is spared would take longer than opening the hops."""
-    return (hosts - 1) * size / rate > _SETUP_SECONDS + _SETUP_SECONDS_PER_HOST * hosts
+def relay_pays(hosts: int, size: int, entries: int, rate: float) -> bool:
+    """Whether the copies that the controller is spared would take longer than opening the hops.
+
+    While one host creates its files the link is free for the others, so that time is no saving.
+    """
+    spared = (hosts - 1) * size / rate - entries * _SECONDS_PER_ENTRY
+    return spared > _SETUP_SECONDS + _SETUP_SECONDS_PER_HOST * hosts
 
 
 def rsync_should_compress(rate: float) -> bool:

@@ -35,7 +35,7 @@ def deliver(
     sent = link.sent
     for need, hosts in groups:
         if len(hosts) > 1 and (
-            mode == "on" or (mode == "auto" and relay_pays(len(hosts), need.size, link.rate))
+            mode == "on" or (mode == "auto" and relay_pays(len(hosts), need.size, need.files, link.rate))
         ):
             sent += _relay(fleet, copy, need, hosts, link.rate, done, left_out)
     for name, reason in left_out.items():

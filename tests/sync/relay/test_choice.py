@@ -6,11 +6,18 @@ from hostsync.sync.relay.choice import choose_codec, relay_pays
 
 
 @pytest.mark.parametrize(
-    ("hosts", "size", "rate", "pays"),
-    [(32, 16e6, 1e6, True), (2, 50e9, 1e9, True), (4, 100e6, 1e9, False), (1000, 1e3, 1e7, False)],
+    ("hosts", "size", "entries", "rate", "pays"),
+    [
+        (32, 16e6, 1, 1e6, True),
+        (2, 50e9, 1, 1e9, True),
+        (4, 100e6, 1, 1e9, False),
+        (1000, 1e3, 1, 1e7, False),
+        (4, 1e9, 10, 1e9, True),
+        (4, 1e9, 50_000, 1e9, False),
+    ],
 )
-def test_the_relay_is_chosen_where_it_saves_more_than_it_costs(hosts, size, rate, pays):
-    assert relay_pays(hosts, size, rate) == pays
+def test_the_relay_is_chosen_where_it_saves_more_than_it_costs(hosts, size, entries, rate, pays):
+    assert relay_pays(hosts, size, entries, rate) == pays
 
 
 def test_slower_links_are_packed_tighter_with_what_all_machines_have():
