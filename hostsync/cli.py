@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import os
+import signal
 import sys
 from pathlib import Path
 
@@ -73,4 +75,11 @@ def main() -> None:
     atexit.register(gc.freeze)  # Spares a last search through every loaded module.
     program = Hostsync(name="hostsync", binary="hostsync", binary_names=["hostsync"])
     program.namespace = Collection.from_module(tasks)
-    program.run(sys.argv)
+    try:
+        try:
+            program.run(sys.argv)
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:  # Invoke's own help, into `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)

@@ -16,6 +16,11 @@ int main(int argc, char **argv) {
     fflush(stdout);
     if (argc > 1 && atoi(argv[1]) == rank) MPI_Abort(MPI_COMM_WORLD, 5);
     if (argc > 1) pause();
+#ifdef MPICH_VERSION
+    /* Over UCX's TCP, MPICH 4.0 can hang if one rank begins to finalize while another is still in a call. */
+    MPI_Barrier(MPI_COMM_WORLD);
+    sleep(1);
+#endif
     MPI_Finalize();
     return 0;
 }

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from invoke import Collection
 
 from hostsync import tasks
 from hostsync.cli import main
+from tests.rigs.driver import BIN
 
 CHECKOUT = Path(__file__).parents[2]
 HERE = "here ansible_connection=local\n"
@@ -165,3 +167,13 @@ def test_a_users_own_tasks_file_can_import_the_tasks(tmp_path):
 @pytest.mark.parametrize("task", [tasks.keys, tasks.sync, tasks.verify])
 def test_the_steps_of_setup_take_its_command_line(task):
     assert {"dirs", "ask_pass", "delete", "checksum", "update", "relay"} <= set(task.flags)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_help_into_a_closed_pipe_ends_quietly(unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as closed:
+        env = {**os.environ, "PYTHONUNBUFFERED": unbuffered}
+        ran = subprocess.run([BIN / "hostsync", "--list"], stdout=closed, stderr=subprocess.PIPE, env=env)
+    assert (ran.returncode, ran.stderr) == (141, b"")

@@ -24,18 +24,18 @@ def deliver(
     fleet = fleet.with_emit(emit)
     local = {host.name for host in fleet.inventory.hosts if host.local}
     groups = [(need, [name for name in need.hosts if name not in local]) for need in needs if need.files]
-    total = sum(need.size * len(hosts) for need, hosts in groups)
+    total = sum(need.traffic * len(hosts) for need, hosts in groups)
     link = Link()
     if total > TRIFLE:
-        need, hosts = max(groups, key=lambda group: group[0].size * len(group[1]))
+        need, hosts = max(groups, key=lambda group: group[0].traffic * len(group[1]))
         # Not the first host, which will be the root: a slow root shows only against another host's link.
-        link = _measure(fleet, hosts[-1], budget=max(need.size // 8, total // 64))
+        link = _measure(fleet, hosts[-1], budget=max(need.traffic // 8, total // 64))
     done: set[str] = set()
     left_out: dict[str, str] = {}
     sent = link.sent
     for need, hosts in groups:
         if len(hosts) > 1 and (
-            mode == "on" or (mode == "auto" and relay_pays(len(hosts), need.size, need.files, link.rate))
+            mode == "on" or (mode == "auto" and relay_pays(len(hosts), need.traffic, need.files, link.rate))
         ):
             sent += _relay(fleet, copy, need, hosts, link.rate, done, left_out)
     for name, reason in left_out.items():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # The phase in which the bytes flow.
 STREAMING = "relay"
+_BYTES_PER_ENTRY = 64
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Need:
     files: int
     names: Callable[[], Iterable[bytes]] | None = None
     basis: int = 0
+
+    @property
+    def traffic(self) -> int:
+        """What one whole copy puts on the link. In a tree of tiny files that is mostly their names."""
+        return self.size + self.files * _BYTES_PER_ENTRY
 
 
 @dataclass(frozen=True)

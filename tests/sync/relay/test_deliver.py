@@ -36,6 +36,13 @@ def test_one_copy_leaves_the_controller_and_every_host_gets_the_same_tree(make_c
     assert cluster[1].authorized_keys.read_bytes() == keys
 
 
+def test_a_tree_of_empty_files_is_relayed_when_its_names_would_fill_the_link(make_cluster, tmp_path):
+    cluster = make_cluster(6)
+    cluster.controller.shape("2mbit", burst="8kb")
+    source = make_source(tmp_path / "src", **{f"{number}": b"" for number in range(3000)})
+    assert relay(cluster, source, mode="auto").done == set(cluster.names)
+
+
 def edit_after_copying(cluster, source):
     for host in cluster:
         shutil.copytree(source, host.path("/opt/sdk"), symlinks=True)
