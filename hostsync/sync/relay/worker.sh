@@ -63,6 +63,7 @@ unpack() {
             cat >/dev/null
             printf 'said %s %.300s\nended failed\n' "$place" "$complaint"
         else
+            true >unpacked
             echo "ended done"
         fi >&3
     }
@@ -126,7 +127,7 @@ while read -r order target <&8 && [ "$order" = cut ]; do
     read -r pid <"pid$target" && kill -s KILL "$pid"
 done
 # Unpacking all that came leaves no member ahead of one above it, which the next round relies on.
-[ "$order" = finished ] || { kill "$tee"; sleep 1; }
+[ "$order" = finished ] || [ -e unpacked ] || { kill "$tee"; sleep 1; }
 rm -f unfinished
 trap '' TERM
 kill -s TERM 0
