@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from hostsync.errors import HostError
+from hostsync.errors import HostError, TimedOut
 from hostsync.inventory.model import SyncDir
 from hostsync.remote.connection import Connection
 from hostsync.remote.scripts import quote
@@ -71,7 +71,18 @@ def survey(
     verifying: bool = False,
 ) -> list[Target]:
     """With `probes`, a host whose record is of another state of the source writes its probe at once."""
-    return connection.retrying(lambda: _Survey(connection, request, states, probes, verifying).run())
+
+    def attempt() -> list[Target]:
+        first = _Survey(connection, request, states, probes, verifying)
+        try:
+            return first.run()
+        except TimedOut:
+            if not first.walks_in_silence:
+                raise
+        # The deadline is on silence, and a plain listing speaks as it goes, however slow the disk.
+        return _Survey(connection, request, States(hosts=1), probes, verifying).run()
+
+    return connection.retrying(attempt)
 
 
 class _Survey:
@@ -83,6 +94,7 @@ class _Survey:
         self._states = states
         self._probes = probes
         self._verifying = verifying
+        self.walks_in_silence = False
         self._dirs = connection.target.sync_dirs
         self._kept: set[tuple[bytes, bytes]] = set()
         self._comparisons = [self._comparison(directory) for directory in self._dirs]
@@ -139,6 +151,7 @@ class _Survey:
             starts = _starting_points(source, request.options.delete)
             # Equal listings say nothing of contents.
             lister = "list_tree" if request.options.checksum else self._states.lister(name, source)
+            self.walks_in_silence |= lister != "list_tree"
             # Verifying only reads, so it may look through a link: the source itself is often one.
             present = (
                 '[ "$kind" != blocked ] && [ -d "$path" ]' if self._verifying else '[ "$kind" = directory ]'

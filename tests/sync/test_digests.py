@@ -31,7 +31,7 @@ def source(tmp_path):
 def listings(monkeypatch):
     """Digests for trees of any size. Gains an item for each listing that the controller reads."""
     read = []
-    monkeypatch.setattr(digests, "FEWEST_HOSTS", 1)
+    monkeypatch.setattr(digests, "FEWEST_HOSTS", 2)
     monkeypatch.setattr(digests, "FEWEST_ENTRIES", 1)
     monkeypatch.setattr(digests, "_PATIENCE", 60)
     monkeypatch.setattr(
@@ -94,6 +94,14 @@ def test_hosts_that_lack_a_tool_are_compared_all_the_same(cluster, source, listi
     for host, name in enumerate(SDK):
         (site.copy(host) / name).unlink()
     assert [outcome.data["differs"] for outcome in site.verify().values()] == [[f"/opt/sdk/{n}"] for n in SDK]
+
+
+def test_a_walk_that_is_silent_for_too_long_is_done_again_aloud(cluster, source, listings):
+    site = Site(cluster, source, "/opt/sdk")
+    site.sync(expect="changed")
+    (site.copy(1) / "bin/tool").unlink()
+    cluster[1].run("cd /usr/bin; rm sort; echo 'exec sleep 600' >sort; chmod +x sort")
+    assert site.verify(probe_timeout=4)["node2"].data["differs"] == ["/opt/sdk/bin/tool"]
 
 
 def test_a_result_is_filed_under_what_was_listed_not_what_was_claimed(source):
