@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 from pathlib import Path
@@ -81,5 +80,7 @@ def main() -> None:
         finally:
             print(end="", flush=True)
     except BrokenPipeError:  # Invoke's own help, into `head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        from hostsync.ui.screen import discard_output
+
+        discard_output(sys.stdout)
         sys.exit(128 + signal.SIGPIPE)

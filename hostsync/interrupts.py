@@ -39,7 +39,7 @@ class Flag(threading.Event):
 
     def wait(self, timeout: float | None = None) -> bool:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        longest = _LONGEST_MAIN_SLEEP if _on_main_thread() else threading.TIMEOUT_MAX
+        longest = _LONGEST_MAIN_SLEEP if on_main_thread() else threading.TIMEOUT_MAX
         waiter: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._waiters.add(waiter)
         try:
@@ -51,7 +51,7 @@ class Flag(threading.Event):
         return self._is_set
 
 
-def _on_main_thread() -> bool:
+def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
@@ -59,7 +59,7 @@ def _on_main_thread() -> bool:
 def first_interrupt_deferred(tell: Callable[[], None] | None = None) -> Iterator[None]:
     """The first signal takes effect when the block ends; a second one at once."""
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    main = _on_main_thread()
+    main = on_main_thread()
     handlers: dict[int, Any] = {
         n: signal.getsignal(n) for n in numbers if main and callable(signal.getsignal(n))
     }

@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from invoke.exceptions import Exit
 
 from hostsync.errors import Cancelled, HostsyncError, UsageError
 from hostsync.events import Notice
+from hostsync.interrupts import on_main_thread
 from hostsync.outcome import Outcomes
 from hostsync.remembered import remember_failed
 from hostsync.state import Project
@@ -144,7 +144,7 @@ def _signals_interrupt(session: Session) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
-    if threading.current_thread() is not threading.main_thread():
+    if not on_main_thread():
         numbers = []
     before = {number: signal.signal(number, interrupt) for number in numbers}
     try:

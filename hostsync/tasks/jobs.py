@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import signal
-import threading
 from typing import TYPE_CHECKING
 
+from hostsync.interrupts import on_main_thread
 from hostsync.jobs.options import JobsOptions, LaunchOptions, LogsOptions, StopOptions
 from hostsync.tasks.framework import operation_task
 
@@ -21,7 +21,7 @@ def launch(session: Session, options: LaunchOptions) -> Outcomes:
     from hostsync.ui.jobs import show_launch
 
     # A dropped terminal must not end the job. The framework puts its handler back afterwards.
-    if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGHUP)):
+    if on_main_thread() and callable(signal.getsignal(signal.SIGHUP)):
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
     outcomes = launch(session.fleet, options, session.emit)
     show_launch(session.screen, outcomes)

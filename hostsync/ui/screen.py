@@ -166,4 +166,9 @@ class Screen:
                 stream.flush()
             except BrokenPipeError:
                 # The reader (`| head`) has left; the work on the hosts still runs to its end.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+                discard_output(stream)
+
+
+def discard_output(stream: IO[str]) -> None:
+    """For a pipe whose reader has left: no later write or flush fails, not even the one at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
